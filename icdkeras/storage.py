@@ -1,0 +1,93 @@
+"""Files and folders that appear whole or not at all, and the versioned JSON that describes them."""
+
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from icdkeras.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def _scratch_name(path: Path) -> Path:
+    # Keras picks a file's format by its ending, so the real name goes last.
+    return path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` if the block ends without an error."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = _scratch_name(path)
+    try:
+        yield scratch
+        with scratch.open("rb") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder that takes the place of `path` if the block ends without an error.
+
+    The caller decides beforehand whether what is at `path` may be replaced.
+    """
+    path = path.resolve()
+    scratch, earlier = _scratch_name(path), _scratch_name(path)
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        if path.exists():
+            path.rename(earlier)
+        scratch.rename(path)
+    finally:
+        if earlier.exists() and not path.exists():
+            earlier.rename(path)
+        shutil.rmtree(scratch, ignore_errors=True)
+        shutil.rmtree(earlier, ignore_errors=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_file(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing. Restore it, or make its folder again.") from None
+    except ValueError:
+        raise InputError(f"{path} is damaged. Restore it, or make its folder again.") from None
+
+
+def write_manifest(path: Path, format_version: int, fields: Mapping[str, object]) -> None:
+    """Write the JSON file that describes a corpus, a run or an export."""
+    write_json(path, {"format_version": format_version, **fields})
+
+
+def read_manifest(path: Path, format_version: int) -> dict[str, Any]:
+    """Read what `write_manifest` wrote, unless it is in a format newer than `format_version`."""
+    manifest = read_json(path)
+    found = manifest.get("format_version") if isinstance(manifest, dict) else None
+    if not isinstance(found, int):
+        raise InputError(f"{path} has no format version, so icdkeras did not write it.")
+    if found > format_version:
+        raise InputError(
+            f"{path} has format version {found}, and this icdkeras reads up to {format_version}. "
+            "Upgrade icdkeras."
+        )
+    return manifest
