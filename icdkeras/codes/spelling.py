@@ -1,0 +1,64 @@
+"""A code is text, and means something only within its system: 4019 is 401.9 and also 40.19."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from icdkeras.errors import InputError
+
+SYSTEMS = {
+    "icd9cm": "ICD-9 diagnosis",
+    "icd9pcs": "ICD-9 procedure",
+    "icd10cm": "ICD-10-CM diagnosis",
+    "icd10pcs": "ICD-10-PCS procedure",
+}
+VERSIONS = {"icd9": ("icd9cm", "icd9pcs"), "icd10": ("icd10cm", "icd10pcs")}
+
+# The two groups are what comes before and after the dot.
+_SHAPES = {
+    "icd9cm": re.compile(r"([0-9]{3}|V[0-9]{2}|E[0-9]{3}(?![.0-9]{3}))\.?([0-9]{0,2})"),
+    "icd9pcs": re.compile(r"([0-9]{2})\.?([0-9]{1,2})"),
+    "icd10cm": re.compile(r"([A-Z][0-9][0-9A-Z]|QA[0-9])\.?([0-9A-Z]{0,4})"),
+    "icd10pcs": re.compile(r"([0-9B-DF-HX][0-9A-HJ-NP-Z]{3,6})()"),
+}
+
+
+class Code(NamedTuple):
+    """A code in its one spelling: upper case and dotted."""
+
+    system: str
+    text: str
+
+    @classmethod
+    def match(cls, system: str, typed: str) -> "Code | None":
+        """`typed`, with or without its dot, if it has the shape of a code in `system`."""
+        parts = _SHAPES[system].fullmatch(typed.strip().upper())
+        return cls(system, ".".join(filter(None, parts.groups()))) if parts else None
+
+    @property
+    def version(self) -> str:
+        return "icd9" if self.system in VERSIONS["icd9"] else "icd10"
+
+
+def mixes_versions(systems: Sequence[str]) -> bool:
+    """Whether labels need a prefix: V01.0 is one thing in ICD-9 and another in ICD-10."""
+    return all(set(members) & set(systems) for members in VERSIONS.values())
+
+
+def parse_code(typed: str, systems: Sequence[str]) -> Code:
+    """The one code among `systems` that `typed` can be. It may have a prefix, as in icd9:V01.0."""
+    version, _, bare = typed.strip().rpartition(":")
+    if version:
+        systems = [name for name in systems if name in VERSIONS.get(version.lower(), ())]
+    readings = [code for name in systems if (code := Code.match(name, bare))]
+    # 486 is pneumonia, not procedure 48.6: a reading that needs no dot added wins.
+    readings = [code for code in readings if code.text == bare.strip().upper()] or readings
+    if len(readings) == 1:
+        return readings[0]
+    if readings:
+        choices = " or ".join(f"the {SYSTEMS[code.system]} {code.text}" for code in readings)
+        raise InputError(f"{typed!r} is ambiguous: it can be {choices}.")
+    # What is far longer than a code may be a note in the wrong column.
+    shown = repr(typed) if len(typed) <= 14 else f"A value of {len(typed)} characters"
+    kinds = " or ".join(SYSTEMS[name] for name in systems) or "expected"
+    raise InputError(f"{shown} is not an {kinds} code.")

@@ -1,0 +1,171 @@
+"""The one way in which every source becomes a corpus folder: streamed, and whole or not at all."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from icdkeras import codes
+from icdkeras.corpora.corpus import CONTENT_FILES, FORMAT_VERSION, MANIFEST, Corpus, hash_content
+from icdkeras.corpora.document import SPLITS, Document, encode_document
+from icdkeras.corpora.labels import Label, icd_label, write_labels
+from icdkeras.corpora.summary import Report, Tally
+from icdkeras.errors import InputError
+from icdkeras.storage import PathLike, atomic_folder, write_manifest
+
+_LEFT_BY_FILE_BROWSERS = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def check_destination(out: PathLike) -> None:
+    """Refuse to replace anything but an empty folder or an earlier corpus."""
+    out = Path(out)
+    if not out.exists():
+        return
+    if not out.is_dir():
+        raise InputError(f"{out} is a file. Give --out a new or empty folder.")
+    if out.resolve() == Path.cwd():
+        raise InputError(f"{out} is the current folder. Give --out a folder of its own.")
+    names = {entry.name for entry in out.iterdir()} - _LEFT_BY_FILE_BROWSERS
+    foreign = sorted(names - {MANIFEST, *CONTENT_FILES} if MANIFEST in names else names)
+    if foreign:
+        raise InputError(
+            f"{out} holds {foreign[0]}, which is not part of a prepared corpus and would be lost. "
+            "Give --out a new or empty folder."
+        )
+
+
+def write_corpus(
+    out: PathLike,
+    name: str,
+    documents: Iterable[tuple[str, Document]],
+    report: Report,
+    *,
+    code_systems: tuple[str, ...] = (),
+    label_set: Collection[str] | None = None,
+    titles: Sequence[Label] = (),
+    unlabelled: Iterable[Document] = (),
+    synthetic: bool = False,
+) -> Corpus:
+    """Write (split, document) pairs to `out`.
+
+    A `label_set` closes the corpus, and other labels leave the documents. Without one the labels
+    are those of the training split and of `titles`. What `titles` says of a code overrides the
+    built-in lists. `report` is read last, so a reader can add to it while `documents` streams.
+    """
+    check_destination(out)
+    closed = label_set is not None
+    if label_set is not None:
+        documents = _restricted(documents, set(label_set), report)
+    with atomic_folder(Path(out)) as folder:
+        tallies = _write_splits(folder, documents, report)
+        with (folder / "unlabelled.jsonl").open("wb") as file:
+            file.writelines(map(encode_document, unlabelled))
+        trained = tallies["train"].labels
+        if not trained:
+            raise InputError(_nothing_to_learn(tallies["train"], report))
+        names = {*trained, *(t.code for t in titles)} if label_set is None else set(label_set)
+        labels = _describe(sorted(names), code_systems, titles, report)
+        write_labels(
+            folder / "labels.csv", (replace(x, train_count=trained[x.code]) for x in labels)
+        )
+        for split in SPLITS:
+            if not tallies[split].documents:
+                report.warn(f"The {split} split is empty.")
+        manifest = {
+            "name": name,
+            "synthetic": synthetic,
+            "code_systems": code_systems,
+            "closed": closed,
+            "content_hash": hash_content(folder, code_systems, closed),
+            "counts": {split: tally.documents for split, tally in tallies.items()},
+            "statistics": {split: tally.statistics(names) for split, tally in tallies.items()},
+            "dropped": dict(+report.dropped),
+            "remarks": report.remarks,
+        }
+        write_manifest(folder / MANIFEST, FORMAT_VERSION, manifest)
+    return Corpus.from_manifest(Path(out), manifest)
+
+
+def most_frequent(label_lists: Iterable[Iterable[str]], top: int) -> list[str]:
+    """The `top` commonest labels, ties broken by code."""
+    if top < 1:
+        raise InputError(f"--top must be 1 or more, and is {top}.")
+    counts = Counter(label for labels in label_lists for label in labels)
+    return sorted(counts, key=lambda label: (-counts[label], label))[:top]
+
+
+def _restricted(
+    documents: Iterable[tuple[str, Document]], label_set: set[str], report: Report
+) -> Iterator[tuple[str, Document]]:
+    for split, document in documents:
+        labels = tuple(label for label in document.labels if label in label_set)
+        evidence = tuple(item for item in document.evidence if item.code in label_set)
+        report.dropped["assigned labels outside the label set"] += len(document.labels) - len(
+            labels
+        )
+        yield split, replace(document, labels=labels, evidence=evidence)
+
+
+def _write_splits(
+    folder: Path, documents: Iterable[tuple[str, Document]], report: Report
+) -> dict[str, Tally]:
+    tallies = {split: Tally() for split in SPLITS}
+    first_seen: dict[bytes, str] = {}
+    leaked: list[str] = []
+    with ExitStack() as stack:
+        files = {s: stack.enter_context((folder / f"{s}.jsonl").open("wb")) for s in SPLITS}
+        for split, document in documents:
+            files[split].write(encode_document(document))
+            tallies[split].add(document)
+            if text := document.text.strip():
+                fingerprint = hashlib.sha256(text.encode()).digest()
+                if first_seen.setdefault(fingerprint, split) != split:
+                    leaked.append(document.id)
+    if leaked:
+        report.warn(
+            f"Notes identical to a note in another split, which flatters scores: {len(leaked):,} "
+            f"(the first has id {leaked[0]})."
+        )
+    return tallies
+
+
+def _describe(
+    names: list[str], code_systems: tuple[str, ...], titles: Sequence[Label], report: Report
+) -> list[Label]:
+    given = {label.code: label for label in titles}
+    labels, borrowed = [], []
+    for name in names:
+        label = given.get(name, Label(name))
+        if code_systems:
+            code = codes.parse_code(name, code_systems)
+            if not label.title and not codes.title_of(code):
+                borrowed.append(name)
+            label = _completed(label, icd_label(code, code_systems))
+        labels.append(label)
+    if borrowed:
+        report.remarks.append(
+            f"Codes with no title of their own, which take a relative's: {len(borrowed):,} "
+            f"(the first is {borrowed[0]})."
+        )
+    return labels
+
+
+def _completed(given: Label, official: Label) -> Label:
+    family = given if given.parent not in ("", official.parent) else official
+    return Label(
+        code=official.code,
+        title=given.title or official.title,
+        parent=family.parent,
+        parent_title=family.parent_title,
+        synonyms=tuple(dict.fromkeys(given.synonyms + official.synonyms)),
+    )
+
+
+def _nothing_to_learn(train: Tally, report: Report) -> str:
+    dropped = "".join(f" Dropped: {n:,} {reason}." for reason, n in (+report.dropped).items())
+    return (
+        f"A corpus needs labelled training notes, but there are {train.documents:,} training notes "
+        f"and no label.{dropped} Check that the notes, labels and splits belong together."
+    )
