@@ -1,0 +1,5 @@
+import sys
+
+from icdkeras.cli import main
+
+sys.exit(main())
