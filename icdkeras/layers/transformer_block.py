@@ -1,0 +1,54 @@
+"""One layer of BERT, RoBERTa or Longformer."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from icdkeras.layers.transformer_attention import FullAttention, Tensor, drop
+
+
+class TransformerBlock(keras.layers.Layer):
+    """x = LayerNorm(x + W attention(x)), then x = LayerNorm(x + W2 gelu(W1 x)).
+
+    States are (batch * tokens, hidden). Dropout is on when `seeds`, of shape (NUM_SEEDS, 2), is
+    given. The block changes no variable, so it can be run again during the backward pass.
+    """
+
+    NUM_SEEDS = 3
+
+    def __init__(
+        self,
+        attention: FullAttention,
+        intermediate_size: int,
+        dropout: float,
+        epsilon: float,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.attention = attention
+        self.intermediate_size = intermediate_size
+        self.dropout = dropout
+        self.epsilon = epsilon
+        dense, norm = keras.layers.Dense, keras.layers.LayerNormalization
+        policy = self.dtype_policy
+        self.attention_output = dense(attention.hidden_size, dtype=policy, name="attention_output")
+        self.attention_norm = norm(epsilon=epsilon, dtype=policy, name="attention_norm")
+        self.expand = dense(intermediate_size, dtype=policy, name="expand")
+        self.contract = dense(attention.hidden_size, dtype=policy, name="contract")
+        self.output_norm = norm(epsilon=epsilon, dtype=policy, name="output_norm")
+
+    def build(self, states_shape: tuple[int | None, ...]) -> None:
+        self.attention.build(states_shape)
+        self.attention_output.build(states_shape)
+        self.attention_norm.build(states_shape)
+        self.expand.build(states_shape)
+        self.contract.build((None, self.intermediate_size))
+        self.output_norm.build(states_shape)
+
+    def call(self, states: Tensor, padding_mask: Tensor, seeds: Tensor | None = None) -> Tensor:
+        first, second, third = (None if seeds is None else seeds[n] for n in range(self.NUM_SEEDS))
+        update = self.attention_output(self.attention(states, padding_mask, first))
+        states = self.attention_norm(states + drop(update, self.dropout, second))
+        update = self.contract(ops.gelu(self.expand(states), approximate=False))
+        return self.output_norm(states + drop(update, self.dropout, third))
