@@ -1,8 +1,17 @@
 """ICD codes: how they are spelled, what they are called, and which chapter holds them."""
 
 from icdkeras.codes.chapters import Chapter, chapter_of
-from icdkeras.codes.spelling import SYSTEMS, VERSIONS, Code, mixes_versions, parse_code
-from icdkeras.codes.titles import all_codes, relative_title, synonyms_of, title_of
+from icdkeras.codes.spelling import (
+    SYSTEMS,
+    VERSIONS,
+    Code,
+    ambiguity,
+    mixes_versions,
+    not_a_code,
+    parse_code,
+    readings,
+)
+from icdkeras.codes.titles import all_codes, descendants, relative_title, synonyms_of, title_of
 
 __all__ = [
     "SYSTEMS",
@@ -10,9 +19,13 @@ __all__ = [
     "Chapter",
     "Code",
     "all_codes",
+    "ambiguity",
     "chapter_of",
+    "descendants",
     "mixes_versions",
+    "not_a_code",
     "parse_code",
+    "readings",
     "relative_title",
     "synonyms_of",
     "title_of",

@@ -45,20 +45,31 @@ def mixes_versions(systems: Sequence[str]) -> bool:
     return all(set(members) & set(systems) for members in VERSIONS.values())
 
 
-def parse_code(typed: str, systems: Sequence[str]) -> Code:
-    """The one code among `systems` that `typed` can be. It may have a prefix, as in icd9:V01.0."""
+def readings(typed: str, systems: Sequence[str]) -> list[Code]:
+    """Each code in `systems` that `typed` has the shape of. It may have a prefix: icd9:V01.0."""
     version, _, bare = typed.strip().rpartition(":")
     if version:
         systems = [name for name in systems if name in VERSIONS.get(version.lower(), ())]
-    readings = [code for name in systems if (code := Code.match(name, bare))]
+    return [code for name in systems if (code := Code.match(name, bare))]
+
+
+def parse_code(typed: str, systems: Sequence[str]) -> Code:
+    """The code that a corpus's label stands for, or that `typed` is when its system is known."""
+    found = readings(typed, systems)
     # 486 is pneumonia, not procedure 48.6: a reading that needs no dot added wins.
-    readings = [code for code in readings if code.text == bare.strip().upper()] or readings
-    if len(readings) == 1:
-        return readings[0]
-    if readings:
-        choices = " or ".join(f"the {SYSTEMS[code.system]} {code.text}" for code in readings)
-        raise InputError(f"{typed!r} is ambiguous: it can be {choices}.")
-    # What is far longer than a code may be a note in the wrong column.
-    shown = repr(typed) if len(typed) <= 14 else f"A value of {len(typed)} characters"
-    kinds = " or ".join(SYSTEMS[name] for name in systems) or "expected"
-    raise InputError(f"{shown} is not an {kinds} code.")
+    found = [code for code in found if typed.strip().upper().endswith(code.text)] or found
+    if len(found) == 1:
+        return found[0]
+    raise InputError(ambiguity(typed, found) if found else not_a_code(typed, systems))
+
+
+def ambiguity(typed: str, found: Sequence[Code]) -> str:
+    choices = " or ".join(f"the {SYSTEMS[code.system]} {code.text}" for code in found)
+    return f"{typed!r} is ambiguous: it can be {choices}."
+
+
+def not_a_code(typed: str, systems: Sequence[str]) -> str:
+    # What looks nothing like a code may be a note in the wrong column.
+    code_like = re.fullmatch(r"\S{1,16}", typed) and (len(typed) < 5 or re.search(r"\d", typed))
+    shown = repr(typed) if code_like else f"a value of {len(typed):,} characters"
+    return f"{shown} is not an {' or '.join(SYSTEMS[name] for name in systems)} code."

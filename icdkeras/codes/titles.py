@@ -29,16 +29,19 @@ def title_of(code: Code) -> str:
 
 def relative_title(code: Code) -> str:
     """A title for a retired code or a stem: its nearest relative's, or at worst its chapter's."""
-    titles, ordered = _titles(code.system), _ordered(code.system)
     category_length = len(code.text.partition(".")[0]) if code.system != "icd10pcs" else 3
     for length in range(len(code.text), category_length - 1, -1):
-        stem = code.text[:length].rstrip(".")
-        family = ordered[bisect_left(ordered, stem) : bisect_left(ordered, stem + "~")]
-        if family and code.system == "icd10pcs":
-            return _shared_words([titles[member] for member in family])
-        if family:
-            return titles[family[0]]
+        stem = code._replace(text=code.text[:length].rstrip("."))
+        if titles := [title_of(member) for member in descendants(stem)]:
+            return _shared_words(titles) if code.system == "icd10pcs" else titles[0]
     return chapter_of(code).title
+
+
+def descendants(stem: Code) -> list[Code]:
+    """The titled codes that start with `stem`, itself included."""
+    ordered = _ordered(stem.system)
+    first, end = bisect_left(ordered, stem.text), bisect_left(ordered, stem.text + "~")
+    return [Code(stem.system, text) for text in ordered[first:end]]
 
 
 def synonyms_of(code: Code) -> tuple[str, ...]:

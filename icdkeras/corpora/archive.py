@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from io import FileIO
 from pathlib import Path, PureWindowsPath
 from typing import IO
 from zipfile import BadZipFile, ZipFile
@@ -46,7 +47,7 @@ def open_archive(source: Path) -> Iterator[list[Member]]:
     if source.is_dir():
         paths = sorted(path for path in source.rglob("*") if path.is_file())
         yield _visible(
-            [Member(p.relative_to(source).as_posix(), str(p), partial(p.open, "rb")) for p in paths]
+            [Member(p.relative_to(source).as_posix(), str(p), partial(FileIO, p)) for p in paths]
         )
         return
     with _open_zip(source) as archive:
@@ -74,6 +75,22 @@ def open_archive(source: Path) -> Iterator[list[Member]]:
                 if not entry.is_dir()
             ]
         )
+
+
+def find_one(members: list[Member], source: Path, *names: str) -> Member:
+    """The file with the first of `names` that is there, at any depth and in either case."""
+    for name in names:
+        found = [m for m in members if f"/{m.name}".casefold().endswith(f"/{name}".casefold())]
+        if len(found) > 1:
+            raise InputError(
+                f"{source} holds {name} twice: {found[0].name} and {found[1].name}. "
+                "Give a folder that holds one copy."
+            )
+        if found:
+            return found[0]
+    raise InputError(
+        f"{source} holds no {names[0]}. Give the folder or zip archive of the publisher's files."
+    )
 
 
 def _open_zip(source: Path) -> ZipFile:

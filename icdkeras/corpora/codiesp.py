@@ -3,14 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from io import BytesIO
 from pathlib import Path, PurePosixPath
 
 from icdkeras.codes import parse_code
-from icdkeras.corpora.archive import Member, open_archive
+from icdkeras.corpora.archive import Member, find_one, open_archive
 from icdkeras.corpora.corpus import Corpus
 from icdkeras.corpora.document import Document, Evidence
 from icdkeras.corpora.download import download
 from icdkeras.corpora.summary import Report
+from icdkeras.corpora.text_files import decode_lines
 from icdkeras.corpora.writer import check_destination, most_frequent, write_corpus
 from icdkeras.errors import InputError
 from icdkeras.storage import PathLike
@@ -100,27 +102,19 @@ class _Reader:
             else:
                 yield Document(id, text)
 
-    def _find(self, pattern: str) -> list[Member]:
-        wanted = re.compile(f"(?:^|/){pattern}$", re.IGNORECASE)
-        return [member for member in self.members if wanted.search(member.name)]
-
     def _texts(self, folder: str) -> dict[str, str]:
-        members = self._find(rf"{folder}/{_TEXT_FOLDERS[self.language]}/[^/]+\.txt")
-        return {PurePosixPath(member.name).stem: _decode(member) for member in members}
+        pattern = f"{folder}/{_TEXT_FOLDERS[self.language]}/*.txt"
+        paths = ((PurePosixPath(member.name), member) for member in self.members)
+        return {path.stem: _decode(member) for path, member in paths if path.match(pattern)}
 
     def _rows(
         self, folder: str, letter: str, width: int, ids: Collection[str]
     ) -> Iterator[tuple[str, list[str]]]:
-        tables = self._find(rf"{folder}/{folder}{letter}\.tsv")
-        if len(tables) != 1:
-            raise InputError(
-                f"{self.source} must hold one {folder}/{folder}{letter}.tsv, and holds "
-                f"{len(tables)}. Give CodiEsp's zip archive, or the folder that it unpacks to."
-            )
-        for number, line in enumerate(_decode(tables[0]).split("\n"), start=1):
+        table = find_one(self.members, self.source, f"{folder}/{folder}{letter}.tsv")
+        for number, line in enumerate(_decode(table).splitlines(), start=1):
             if not line.strip():
                 continue
-            where = f"{tables[0].where}, line {number}"
+            where = f"{table.where}, line {number}"
             cells = [cell.strip() for cell in line.split("\t")]
             if len(cells) != width or cells[0] not in ids:
                 raise InputError(
@@ -156,7 +150,4 @@ def _code(where: str, typed: str, system: str) -> str:
 
 
 def _decode(member: Member) -> str:
-    try:
-        return member.read().decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{member.where} is not UTF-8. Download CodiEsp again.") from None
+    return "".join(decode_lines(BytesIO(member.read()), member.where))

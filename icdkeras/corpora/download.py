@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from platformdirs import user_cache_path
-from tqdm import tqdm
 
+from icdkeras.corpora.progress import progress_bar
 from icdkeras.errors import InputError
 from icdkeras.storage import atomic_file
 
@@ -40,11 +40,13 @@ def download(url: str, sha256: str, otherwise: str) -> Path:
 
 
 def _fetch(url: str, path: Path) -> None:
-    with urlopen(url, timeout=30) as response, path.open("wb") as file:
-        name = url.rpartition("/")[2]
-        with tqdm(desc=name, total=response.length, unit="B", unit_scale=True, disable=None) as bar:
-            while file.tell() < MAX_BYTES and (block := response.read(1 << 16)):
-                bar.update(file.write(block))
+    with (
+        urlopen(url, timeout=30) as response,
+        path.open("wb") as file,
+        progress_bar(f"Downloading {url.rpartition('/')[2]}", response.length, "B") as bar,
+    ):
+        while file.tell() < MAX_BYTES and (block := response.read(1 << 16)):
+            bar.update(file.write(block))
 
 
 def _checksum(path: Path) -> str:

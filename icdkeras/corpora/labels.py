@@ -38,6 +38,21 @@ def icd_label(code: codes.Code, code_systems: Sequence[str]) -> Label:
     )
 
 
+def completed(label: Label, code_systems: Sequence[str]) -> Label:
+    """`label`, with what it leaves out taken from the ICD lists, if it is an ICD code."""
+    if not code_systems:
+        return label
+    official = icd_label(codes.parse_code(label.code, code_systems), code_systems)
+    family = official if label.parent in ("", official.parent) else label
+    return Label(
+        code=official.code,
+        title=label.title or official.title,
+        parent=family.parent,
+        parent_title=family.parent_title,
+        synonyms=tuple(dict.fromkeys(label.synonyms + official.synonyms)),
+    )
+
+
 def _prefix(code: codes.Code, code_systems: Sequence[str]) -> str:
     return f"{code.version}:" if codes.mixes_versions(code_systems) else ""
 

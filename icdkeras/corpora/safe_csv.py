@@ -28,7 +28,7 @@ def read_csv(path: PathLike) -> list[dict[str, str]]:
     try:
         with Path(path).open(encoding="utf-8-sig", newline="") as file:
             header, *rows = (
-                list(map(unguard, row)) for row in csv.reader(file, strict=True) if row
+                list(map(_unguard, row)) for row in csv.reader(file, strict=True) if row
             )
         return [dict(zip(header, row, strict=True)) for row in rows]
     except FileNotFoundError:
@@ -41,5 +41,5 @@ def _guard(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def unguard(cell: str) -> str:
+def _unguard(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell

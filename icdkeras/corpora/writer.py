@@ -10,7 +10,8 @@ from pathlib import Path
 from icdkeras import codes
 from icdkeras.corpora.corpus import CONTENT_FILES, FORMAT_VERSION, MANIFEST, Corpus, hash_content
 from icdkeras.corpora.document import SPLITS, Document, encode_document
-from icdkeras.corpora.labels import Label, icd_label, write_labels
+from icdkeras.corpora.labels import Label, completed, write_labels
+from icdkeras.corpora.progress import progress_bar
 from icdkeras.corpora.summary import Report, Tally
 from icdkeras.errors import InputError
 from icdkeras.storage import PathLike, atomic_folder, write_manifest
@@ -116,7 +117,9 @@ def _write_splits(
     leaked: list[str] = []
     with ExitStack() as stack:
         files = {s: stack.enter_context((folder / f"{s}.jsonl").open("wb")) for s in SPLITS}
+        bar = stack.enter_context(progress_bar("Writing", None, " notes"))
         for split, document in documents:
+            bar.update()
             files[split].write(encode_document(document))
             tallies[split].add(document)
             if text := document.text.strip():
@@ -135,32 +138,20 @@ def _describe(
     names: list[str], code_systems: tuple[str, ...], titles: Sequence[Label], report: Report
 ) -> list[Label]:
     given = {label.code: label for label in titles}
-    labels, borrowed = [], []
-    for name in names:
-        label = given.get(name, Label(name))
-        if code_systems:
-            code = codes.parse_code(name, code_systems)
-            if not label.title and not codes.title_of(code):
-                borrowed.append(name)
-            label = _completed(label, icd_label(code, code_systems))
-        labels.append(label)
+    labels = [given.get(name, Label(name)) for name in names]
+    borrowed = [
+        label.code
+        for label in labels
+        if code_systems
+        and not label.title
+        and not codes.title_of(codes.parse_code(label.code, code_systems))
+    ]
     if borrowed:
         report.remarks.append(
             f"Codes with no title of their own, which take a relative's: {len(borrowed):,} "
             f"(the first is {borrowed[0]})."
         )
-    return labels
-
-
-def _completed(given: Label, official: Label) -> Label:
-    family = given if given.parent not in ("", official.parent) else official
-    return Label(
-        code=official.code,
-        title=given.title or official.title,
-        parent=family.parent,
-        parent_title=family.parent_title,
-        synonyms=tuple(dict.fromkeys(given.synonyms + official.synonyms)),
-    )
+    return [completed(label, code_systems) for label in labels]
 
 
 def _nothing_to_learn(train: Tally, report: Report) -> str:

@@ -1,0 +1,127 @@
+"""Labels as people type them into a cell: delimited or listed, and never numbers."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from icdkeras import codes
+from icdkeras.corpora.labels import spell
+from icdkeras.corpora.row import Converted, Row, is_missing, is_unicode
+from icdkeras.errors import InputError
+
+MAX_LABEL_CHARACTERS = 200
+_QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+# A list as Python, JSON or NumPy prints it.
+_PRINTED_LIST = re.compile(rf"[\[({{]\s*(?:{_QUOTED}\s*(?:,\s*)?)*[\])}}]")
+
+
+def code_systems_named(name: str | None) -> tuple[str, ...]:
+    """The systems that a --code-system value stands for."""
+    if name is None:
+        return ()
+    if name not in (*codes.VERSIONS, *codes.SYSTEMS):
+        choices = ", ".join((*codes.VERSIONS, *codes.SYSTEMS))
+        raise InputError(f"There is no code system {name!r}. Choose from {choices}.")
+    return codes.VERSIONS.get(name, (name,))
+
+
+def typed_labels(row: Row, role: str, opaque: bool) -> str | list[str]:
+    """A cell's labels: a list if it is one, or else a text that may need splitting."""
+    cell = row.cells[role]
+    if isinstance(cell, list):
+        return [typed_label(row, item, opaque) for item in cell]
+    text = typed_label(row, cell, opaque)
+    if _PRINTED_LIST.fullmatch(text):
+        return [typed_label(row, _unquoted(item), opaque) for item in re.findall(_QUOTED, text)]
+    # The same without quotes, as PostgreSQL prints an array.
+    bracketed = re.fullmatch(r"\[([^\[\]]*)\]|\{([^{}]*)\}", text)
+    return text[1:-1] if bracketed else text
+
+
+def typed_label(row: Row, cell: object, opaque: bool) -> str:
+    if isinstance(cell, str) and is_unicode(cell):
+        # ="038.9" is how exports keep Excel from making a number of a code.
+        protected = re.fullmatch(r'="(.*)"', cell := cell.strip())
+        return protected[1] if protected else cell
+    if is_missing(cell):
+        return ""
+    # A class index in JSON or Parquet is exactly what its author meant.
+    if opaque and type(cell) is int:
+        return str(cell)
+    value = cell.value if isinstance(cell, Converted) else cell
+    if isinstance(value, int | float):
+        raise row.error(
+            f"a code must be text, and this is the number {value}, which may have lost zeros "
+            "(038.9 becomes 38.9, and 250.00 becomes 250). Format the column as text, and enter "
+            "or export the codes again."
+        )
+    raise row.error(
+        f"a code must be valid text, and this is a {type(value).__name__}. Save it as text."
+    )
+
+
+def choose_separators(cells: Iterable[str]) -> str:
+    """Which of ; , | separate opaque labels. In "Diabetes, type 2; Gout" the comma does not."""
+    distinct = set(cells)
+    used = [separator for separator in "|;," if any(separator in cell for cell in distinct)]
+    phrases = any(re.search(r"[^\s;,|] +[^\s;,|]", cell) for cell in distinct)
+    return "".join(used[:1] if phrases else used)
+
+
+def split_labels(cell: str, separators: str) -> list[str]:
+    return re.split(f"[{re.escape(separators)}\r\n]", cell)
+
+
+@lru_cache(maxsize=200_000)
+def spelled(typed: str, code_systems: tuple[str, ...]) -> str:
+    """A label as the corpus holds it: an ICD code in its one spelling, and any other as typed."""
+    if code_systems:
+        # An apostrophe in front tells a spreadsheet that a cell is text, and some exports keep it.
+        return spell(_read_code(typed.lstrip("'"), code_systems), code_systems)
+    if len(typed) > MAX_LABEL_CHARACTERS:
+        raise InputError(
+            f"a label has {len(typed):,} characters, and the limit is {MAX_LABEL_CHARACTERS}. "
+            "Check that the column holds labels, separated by ; or , or |."
+        )
+    return typed
+
+
+def _read_code(typed: str, systems: Sequence[str]) -> codes.Code:
+    readings = codes.readings(typed, systems)
+    if any(code.system == "icd10pcs" for code in readings):
+        # Undotted, many diagnoses have the shape of a procedure too, and the lists must decide.
+        readings = list(filter(codes.title_of, readings)) or list(filter(_can_exist, readings))
+    if {"icd9cm", "icd9pcs"} <= set(systems):
+        readings = [code for code in readings if typed.upper().endswith(code.text)] or readings
+        readings += _without_leading_zero(readings)
+    if len(readings) == 1:
+        return readings[0]
+    if not readings:
+        raise InputError(f"{codes.not_a_code(typed, systems)} Correct it, or change --code-system.")
+    flags = " or ".join(dict.fromkeys(f"--code-system {code.system}" for code in readings))
+    raise InputError(
+        f"{codes.ambiguity(typed, readings)} Write each code in full, with its dot, "
+        f"or say which kind the file holds with {flags}."
+    )
+
+
+def _can_exist(code: codes.Code) -> bool:
+    """A procedure that is in no list must be whole, or the stem of one that is."""
+    return code.system != "icd10pcs" or len(code.text) == 7 or bool(codes.descendants(code))
+
+
+def _without_leading_zero(readings: list[codes.Code]) -> list[codes.Code]:
+    """38.9 is no listed procedure, but it is what a spreadsheet makes of the diagnosis 038.9."""
+    if len(readings) != 1 or readings[0].system != "icd9pcs" or codes.title_of(readings[0]):
+        return []
+    diagnosis = codes.Code("icd9cm", f"0{readings[0].text}")
+    return [diagnosis] if codes.title_of(diagnosis) else []
+
+
+def _unquoted(literal: str) -> str:
+    try:
+        return str(json.loads(literal) if literal[0] == '"' else ast.literal_eval(literal))
+    except (ValueError, SyntaxError):
+        return literal[1:-1]

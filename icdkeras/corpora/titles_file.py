@@ -1,0 +1,70 @@
+"""A user's --titles file: code, title and optionally parent. More rows for a code are synonyms."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from icdkeras.corpora.columns import Column
+from icdkeras.corpora.label_cells import spelled, typed_label
+from icdkeras.corpora.labels import Label, completed
+from icdkeras.corpora.row import Row
+from icdkeras.corpora.rows import read_rows
+from icdkeras.corpora.summary import Report
+from icdkeras.errors import InputError
+from icdkeras.storage import PathLike
+
+_COLUMNS = (
+    Column("code", ("code",), ("label", "codes", "labels", "icd_code", "icd9_code")),
+    Column("title", ("title",), ("long_title", "description", "name")),
+    Column("parent", ("parent",), required=False),
+    Column("parent_title", ("parent_title",), required=False),
+)
+
+
+def read_titles(path: PathLike, code_systems: Sequence[str] = ()) -> list[Label]:
+    """The file's labels, in its order.
+
+    With `code_systems`, codes get their one spelling, and the built-in lists supply what the file
+    leaves out. A parent's title is its own row's, or the parent_title cell, or else its name.
+    """
+    systems = tuple(code_systems)
+    labels: dict[str, Label] = {}
+    for row in read_rows(Path(path), _COLUMNS, Report()):
+        label = _label(row, systems)
+        labels[label.code] = _merged(row, labels.get(label.code, Label(label.code)), label)
+    if not labels:
+        raise InputError(f"{path} has a header and no rows. Give each code a row with its title.")
+    described = [completed(label, systems) for label in labels.values()]
+    titles = {label.code: label.title for label in described}
+    return [
+        replace(label, parent_title=label.parent_title or titles.get(label.parent) or label.parent)
+        for label in described
+    ]
+
+
+def _label(row: Row, systems: tuple[str, ...]) -> Label:
+    typed = typed_label(row, row.cells["code"], opaque=not systems)
+    if not typed:
+        raise row.error("the code is empty. Fill it in, or remove the row.")
+    try:
+        code = spelled(typed, systems)
+    except InputError as error:
+        raise row.error(str(error)) from None
+    return Label(code, row.name("title"), row.name("parent"), row.name("parent_title"))
+
+
+def _merged(row: Row, earlier: Label, later: Label) -> Label:
+    if earlier.parent and later.parent and earlier.parent != later.parent:
+        raise row.error(
+            f"{later.code} has the parent {later.parent!r} here, and {earlier.parent!r} in an "
+            "earlier row. A code has one parent: keep one."
+        )
+    names = filter(None, (earlier.title, *earlier.synonyms, later.title))
+    title, *synonyms = dict.fromkeys(names) or [""]
+    return Label(
+        code=later.code,
+        title=title,
+        parent=earlier.parent or later.parent,
+        parent_title=earlier.parent_title or later.parent_title,
+        synonyms=tuple(synonyms),
+    )
