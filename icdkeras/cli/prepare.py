@@ -19,6 +19,11 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
     _demo_flags(add_source("demo", "Synthetic notes with 50 real ICD-9 codes."))
     _codiesp_flags(add_source("codiesp", "CodiEsp: 1,000 clinical cases with ICD-10 codes."))
+    _mimic3_flags(add_source("mimic3", "MIMIC-III discharge summaries, from PhysioNet's files."))
+    _mimic4_flags(add_source("mimic4", "MIMIC-IV discharge summaries, from PhysioNet's files."))
+    _semeval_flags(add_source("semeval", "SemEval-2014 restaurant sentences with aspects."))
+    _ccks_flags(add_source("ccks", "CCKS 2019 Chinese medical records with entity types."))
+    _table_flags(add_source("table", "Your own CSV, TSV, JSON Lines, Parquet or xlsx file."))
 
 
 def _run(function: str, args: argparse.Namespace) -> None:
@@ -32,7 +37,7 @@ def _run(function: str, args: argparse.Namespace) -> None:
 
 
 def _demo_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--seed", type=int, default=0, help="(default: %(default)s)")
+    _seed_flag(parser)
     parser.add_argument("--size", type=int, default=1200, help="notes (default: %(default)s)")
 
 
@@ -53,3 +58,62 @@ def _codiesp_flags(parser: argparse.ArgumentParser) -> None:
         help="(default: %(default)s)",
     )
     parser.add_argument("--top", type=int, metavar="N", help="keep the N commonest training codes")
+
+
+def _mimic3_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="FOLDER", help="the tables, gzipped or not")
+    _benchmark_flags(parser, ["full", "50", "clean"])
+
+
+def _mimic4_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources", type=Path, nargs="+", metavar="FOLDER", help="MIMIC-IV and MIMIC-IV-Note"
+    )
+    _benchmark_flags(parser, ["icd9", "icd10"])
+
+
+def _benchmark_flags(parser: argparse.ArgumentParser, benchmarks: list[str]) -> None:
+    parser.add_argument(
+        "--benchmark", choices=benchmarks, help="(default: every coded stay, split by patient)"
+    )
+    parser.add_argument(
+        "--splits", type=Path, metavar="FOLDER", help="the benchmark's lists (default: download)"
+    )
+    _seed_flag(parser)
+
+
+def _semeval_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="FOLDER", help="the Restaurants XML files")
+    parser.add_argument(
+        "--drop-conflict", action="store_true", help='leave out labels whose polarity is "conflict"'
+    )
+    _seed_flag(parser)
+
+
+def _ccks_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="FOLDER", help="the subtask 1 files")
+    _seed_flag(parser)
+
+
+def _table_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="FILE", help="one note a row")
+    parser.add_argument(
+        "--code-system",
+        type=str.lower,
+        choices=["icd9", "icd10", "icd9cm", "icd9pcs", "icd10cm", "icd10pcs"],
+        help="cm is diagnoses only, and pcs procedures only (default: any labels, kept as typed)",
+    )
+    parser.add_argument("--titles", type=Path, metavar="FILE", help="columns code, title[, parent]")
+    parser.add_argument(
+        "--labels-file", type=Path, metavar="FILE", help="columns id and code, one row a code"
+    )
+    parser.add_argument(
+        "--label-separator", metavar="CHARACTERS", help="what splits a cell (default: ; , or |)"
+    )
+    for role in ("id", "text", "labels", "split", "patient"):
+        parser.add_argument(f"--{role}-column", metavar="NAME", help=f"if it is not called {role}")
+    _seed_flag(parser)
+
+
+def _seed_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=0, help="for random choices (default: 0)")

@@ -22,6 +22,12 @@ class Report:
         logger.warning(remark)
         self.remarks.append(remark)
 
+    def held_out(self, splits: Sequence[str], seed: int, by_patient: bool) -> None:
+        self.remarks.append(
+            f"Held out for {' and for '.join(splits)}: a tenth of the notes, stratified by label"
+            f"{' and with each patient on one side' * by_patient} (seed {seed})."
+        )
+
 
 @dataclass
 class Tally:
