@@ -1,3 +1,37 @@
-"""Assign ICD codes to clinical notes, and show why."""
+"""Assign ICD codes to clinical notes, and show why.
+
+    run = icdkeras.train("cnn_p", data="data/demo", out="runs/first", epochs=5)
+    icdkeras.export_run(run, "exported_models/first")
+    icdkeras.load("exported_models/first").predict(["Admitted with atrial fibrillation."])
+
+The names in `__all__` are the public API. Each is imported when first used, so that importing
+the package does not import TensorFlow.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from icdkeras.errors import InputError
+
+if TYPE_CHECKING:
+    from icdkeras import layers
+    from icdkeras.export.saved_model import export_run
+    from icdkeras.runs import load
+    from icdkeras.training.train import train
 
 __version__ = "0.1.0"
+__all__ = ["InputError", "export_run", "layers", "load", "train"]
+
+_HOMES = {
+    "export_run": "export.saved_model",
+    "load": "runs",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "layers":
+        return importlib.import_module("icdkeras.layers")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"icdkeras.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'icdkeras' has no attribute {name!r}")

@@ -1,13 +1,18 @@
 """Files and folders that appear whole or not at all, and the versioned JSON that describes them."""
 
+import glob
+import hashlib
 import json
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import filelock
 
 from icdkeras.errors import InputError
 
@@ -54,6 +59,31 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             earlier.rename(path)
         shutil.rmtree(scratch, ignore_errors=True)
         shutil.rmtree(earlier, ignore_errors=True)
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    """Be this machine's only writer of `path`, and clear away what a killed writer left."""
+    path = path.resolve()
+    # The lock lives elsewhere, because mounted drives often cannot hold one.
+    name = hashlib.sha256(os.fsencode(path)).hexdigest()[:24]
+    lock = filelock.FileLock(Path(tempfile.gettempdir(), f"icdkeras-{os.getuid()}-{name}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"Another process is writing {path}. Wait for it, or stop it.") from None
+    try:
+        for leftover in path.parent.glob(f".partial-{'?' * 8}-{glob.escape(path.name)}"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        yield
+    finally:
+        lock.release()
+
+
+def clear_partial(folder: Path) -> None:
+    """Remove what killed writers left directly inside `folder`, which the caller holds."""
+    for leftover in folder.glob(".partial-*"):
+        shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

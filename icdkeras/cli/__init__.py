@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from icdkeras import __version__
-from icdkeras.cli import prepare
+from icdkeras.cli import evaluate, export, predict, prepare, train
 from icdkeras.errors import InputError
 
 
@@ -43,7 +43,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"icdkeras {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    prepare.add_parser(commands)
+    for command in (prepare, train, evaluate, predict, export):
+        command.add_parser(commands)
     return parser
 
 

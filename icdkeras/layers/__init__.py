@@ -1,0 +1,27 @@
+"""Keras 3 layers for any backend. They use `keras.ops` only.
+
+An encoder maps `(token_ids, padding_mask)` to `states`, a head maps `(states, padding_mask)` to
+`logits`, and `Coder` joins one of each.
+"""
+
+from icdkeras.layers.coder import Coder
+from icdkeras.layers.convolutional_encoder import ConvolutionalEncoder
+from icdkeras.layers.head import Head
+from icdkeras.layers.label_attention import LabelAttention
+from icdkeras.layers.pooling import Pooling
+from icdkeras.layers.recurrent_encoder import RecurrentEncoder
+from icdkeras.layers.stacked_self_attention import StackedSelfAttention
+from icdkeras.layers.target_attention import TargetAttention
+from icdkeras.layers.transformer_encoder import TransformerEncoder
+
+__all__ = [
+    "Coder",
+    "ConvolutionalEncoder",
+    "Head",
+    "LabelAttention",
+    "Pooling",
+    "RecurrentEncoder",
+    "StackedSelfAttention",
+    "TargetAttention",
+    "TransformerEncoder",
+]

@@ -1,6 +1,7 @@
 """What every tokenizer does: raw text to ids and character offsets, inside a TensorFlow graph."""
 
 import abc
+from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
@@ -58,6 +59,11 @@ class Tokenizer(tf.Module, abc.ABC):
     @abc.abstractmethod
     def load(cls, folder: Path) -> Self:
         """Read what `save` wrote."""
+
+
+def as_tensor(texts: Sequence[str]) -> tf.Tensor:
+    # A lone surrogate becomes one "?", so offsets still count the characters of the string.
+    return tf.constant([text.encode(errors="replace") for text in texts], tf.string)
 
 
 def readable_text(texts: tf.Tensor, max_characters: int) -> tuple[tf.Tensor, tf.Tensor]:

@@ -1,0 +1,42 @@
+"""Metrics as text for a terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_ROWS = [
+    {"micro_f1": "micro-F1", "micro_precision": "precision", "micro_recall": "recall"},
+    {
+        "macro_f1": "macro-F1",
+        "macro_f1_all_codes": "over all codes",
+        "macro_f1_harmonic": "harmonic",
+    },
+    {"map": "MAP", "micro_auc": "micro-AUC", "macro_auc": "macro-AUC"},
+    {"precision_at_5": "P@5", "precision_at_8": "P@8", "precision_at_15": "P@15"},
+    {
+        "example_f1": "F1 by note",
+        "calibration_error": "calibration error",
+        "threshold": "threshold",
+    },
+]
+
+
+def figure(value: float | None) -> str:
+    return "  n/a" if value is None else f"{value:.3f}"
+
+
+def format_report(report: Mapping[str, Any]) -> str:
+    corpus = report["corpus"] + " (synthetic)" * report["synthetic"]
+    lines = [f"{report['model']} on {corpus}: {report['num_notes']:,} {report['split']} notes", ""]
+    for row in _ROWS:
+        cells = zip(row.items(), (10, 17, 9), strict=True)
+        lines.append("".join(f"  {name:{w}} {figure(report[key])}  " for (key, name), w in cells))
+    groups = report["by_frequency"]
+    if groups["rare"]["gold"] or groups["unseen"]["gold"]:
+        lines += ["", "  codes    gold  micro-F1    MAP"]
+        lines += [
+            f"  {name:6} {g['gold']:6,}     {figure(g['micro_f1'])}  {figure(g['map'])}"
+            for name, g in groups.items()
+        ]
+    if skipped := report["macro_auc_skipped"]:
+        lines += ["", f"Macro-AUC skips {skipped:,} codes with no positive or no negative note."]
+    return "\n".join(line.rstrip() for line in lines)

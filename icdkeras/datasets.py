@@ -1,0 +1,115 @@
+"""Tokenized notes on disk, streamed by tf.data in batches of similar length."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from icdkeras.corpora import Document
+from icdkeras.tokenizers.base import Tokenizer, as_tensor
+
+NOTES_PER_SHARD = 2048
+SHUFFLED_NOTES = 8192
+# Notes are sorted by length in pools of this many batches, and the batches then shuffled.
+POOLED_BATCHES = 64
+
+Example = tuple[np.ndarray, Sequence[int]]  # token ids and label ids
+
+
+def tokenize(
+    documents: Iterable[Document], tokenizer: Tokenizer, codes: Sequence[str]
+) -> Iterator[Example]:
+    """Each document's ids. A gold code outside `codes` is left out."""
+    label_ids = {code: index for index, code in enumerate(codes)}
+    call = tf.function(tokenizer.__call__, input_signature=[tf.TensorSpec([None], tf.string)])
+    remaining = iter(documents)
+    while batch := list(islice(remaining, 64)):
+        tokens = call(as_tensor([document.text for document in batch]))
+        rows = zip(batch, tokens.token_ids.numpy(), tokens.padding_mask.numpy(), strict=True)
+        for document, token_ids, padding_mask in rows:
+            yield token_ids[padding_mask], [label_ids[c] for c in document.labels if c in label_ids]
+
+
+def write_shards(folder: Path, examples: Iterable[Example]) -> None:
+    """A record is int32 values: the number of labels, the label ids, the token ids."""
+    folder.mkdir(parents=True)
+    remaining = iter(examples)
+    for index, shard in enumerate(iter(lambda: list(islice(remaining, NOTES_PER_SHARD)), [])):
+        with tf.io.TFRecordWriter(str(folder / f"{index:06d}.tfrecord")) as writer:
+            for token_ids, label_ids in shard:
+                values = np.concatenate([[len(label_ids)], label_ids, token_ids])
+                writer.write(values.astype("<i4").tobytes())
+
+
+@dataclass(frozen=True)
+class Batches:
+    """The shards in `folder` as dictionaries of
+
+    - `token_ids` and `padding_mask`: (rows, tokens);
+    - `targets`: (rows, num_labels) of 0 and 1;
+    - `real`: (rows,), 0 for the rows that only fill a batch up to a multiple of `row_multiple`.
+
+    With `lengths`, batches are padded to the next of these, so that a compiler sees few shapes.
+    """
+
+    folder: Path
+    num_notes: int
+    num_labels: int
+    batch_size: int
+    row_multiple: int = 1
+    lengths: Sequence[int] = ()
+
+    def __len__(self) -> int:
+        return math.ceil(self.num_notes / self.batch_size)
+
+    def dataset(self, seed: int | None = None) -> tf.data.Dataset:
+        """One pass over the notes, in an order that depends on `seed` alone."""
+        files = sorted(str(path) for path in self.folder.glob("*.tfrecord"))
+        if seed is not None:
+            np.random.default_rng(seed).shuffle(files)
+        records = tf.data.TFRecordDataset(files)
+        if seed is not None:
+            records = records.shuffle(SHUFFLED_NOTES, seed=seed)
+        batches = records.batch(POOLED_BATCHES * self.batch_size).flat_map(self._by_length)
+        if seed is not None:
+            batches = batches.shuffle(POOLED_BATCHES, seed=seed)
+        return batches.map(self._decode).prefetch(2)
+
+    def _by_length(self, records: tf.Tensor) -> tf.data.Dataset:
+        num_tokens = tf.strings.length(records) // 4 - _label_counts(records)
+        ordered = tf.gather(records, tf.argsort(num_tokens, stable=True))
+        return tf.data.Dataset.from_tensor_slices(ordered).batch(self.batch_size)
+
+    def _decode(self, records: tf.Tensor) -> dict[str, tf.Tensor]:
+        num_notes = tf.size(records)
+        filler = tf.fill([-num_notes % self.row_multiple], b"\0\0\0\0")
+        records = tf.concat([records, filler], axis=0)
+        counts = _label_counts(records)
+        labels = _ragged(tf.strings.substr(records, tf.fill(tf.shape(counts), 4), 4 * counts))
+        tokens = _ragged(tf.strings.substr(records, 4 + 4 * counts, -tf.ones_like(counts)))
+        num_tokens = tf.cast(tokens.row_lengths(), tf.int32)
+        width = tf.maximum(tf.reduce_max(num_tokens), 1)
+        if self.lengths:
+            width = tf.gather(self.lengths, tf.searchsorted(self.lengths, [width])[0])
+        rows = tf.size(records)
+        cells = tf.stack([tf.cast(labels.value_rowids(), tf.int32), labels.values], axis=1)
+        marks = tf.scatter_nd(cells, tf.ones_like(labels.values), [rows, self.num_labels])
+        return {
+            "token_ids": tokens.to_tensor(shape=[rows, width]),
+            "padding_mask": tf.sequence_mask(num_tokens, width),
+            "targets": tf.cast(marks > 0, tf.float32),
+            "real": tf.sequence_mask(num_notes, rows, tf.float32),
+        }
+
+
+def _label_counts(records: tf.Tensor) -> tf.Tensor:
+    return tf.io.decode_raw(tf.strings.substr(records, 0, 4), tf.int32)[:, 0]
+
+
+def _ragged(rows: tf.Tensor) -> tf.RaggedTensor:
+    values = tf.io.decode_raw(tf.strings.reduce_join(rows), tf.int32)
+    return tf.RaggedTensor.from_row_lengths(values, tf.strings.length(rows) // 4, validate=False)

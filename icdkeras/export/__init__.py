@@ -1,0 +1,1 @@
+"""Write a run as a SavedModel that TF Serving loads."""

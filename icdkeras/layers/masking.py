@@ -1,0 +1,35 @@
+"""Reductions over tokens that ignore padding."""
+
+from typing import Any
+
+from keras import ops
+
+Tensor = Any  # of whichever backend Keras runs on
+
+# Far below any real energy, and still finite in float16.
+MASKED = -30_000.0
+
+
+def zero_padding(states: Tensor, padding_mask: Tensor) -> Tensor:
+    """(batch, tokens, features) with zeros where the (batch, tokens) mask is false."""
+    return states * ops.cast(padding_mask, states.dtype)[:, :, None]
+
+
+def masked_mean(states: Tensor, padding_mask: Tensor) -> Tensor:
+    """(batch, tokens, features) to (batch, features). An empty note gives zeros."""
+    present = ops.cast(padding_mask, "float32")
+    shares = present / ops.maximum(ops.sum(present, axis=1, keepdims=True), 1.0)
+    return ops.einsum("bn,bnd->bd", ops.cast(shares, states.dtype), states)
+
+
+def masked_max(states: Tensor, padding_mask: Tensor) -> Tensor:
+    """(batch, tokens, features) to (batch, features). An empty note gives zeros."""
+    lowest = ops.cast(MASKED, states.dtype)
+    highest = ops.max(ops.where(padding_mask[:, :, None], states, lowest), axis=1)
+    return highest * ops.cast(ops.any(padding_mask, axis=1, keepdims=True), states.dtype)
+
+
+def masked_softmax(energy: Tensor, mask: Tensor) -> Tensor:
+    """A float32 softmax over the last axis, exactly 0 where the broadcast mask is false."""
+    attention = ops.softmax(ops.where(mask, ops.cast(energy, "float32"), MASKED), axis=-1)
+    return attention * ops.cast(mask, "float32")

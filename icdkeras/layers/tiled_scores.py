@@ -1,0 +1,130 @@
+"""Exact label attention in bounded memory.
+
+Energies exist for one tile of labels at a time, and the backward pass computes them again. It
+keeps only each label's context and its softmax's normaliser.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import keras
+from keras import ops
+
+from icdkeras.layers.factors import Factors, dense_scores
+from icdkeras.layers.masking import Tensor
+
+# Labels times heads in a tile. A CPU takes one note at a time, so that a tile stays in its cache.
+CPU_TILE = 512
+ACCELERATOR_TILE = 2048
+
+
+def tiled_scores(factors: Factors, training: bool | None = None) -> Tensor:
+    """The same values and gradients as `dense_scores(factors)`."""
+    num_heads, num_labels, _ = factors.queries.shape
+    largest = max(1, (CPU_TILE if _on_cpu() else ACCELERATOR_TILE) // num_heads)
+    if num_labels <= largest:
+        return dense_scores(factors)
+    num_tiles = math.ceil(num_labels / largest)
+    size = min(largest, 16 * math.ceil(num_labels / num_tiles / 16))
+
+    def tiles(table: Tensor) -> Tensor:
+        padded = ops.pad(table, [(0, 0), (0, num_tiles * size - num_labels), (0, 0)])
+        return ops.swapaxes(ops.reshape(padded, (num_heads, num_tiles, size, -1)), 0, 1)
+
+    score = _scores_with_gradient if training else _scores
+    scores = score(tiles(factors.queries), tiles(factors.outputs), factors.keys, factors.values)
+    return ops.reshape(scores, (-1, num_tiles * size))[:, :num_labels]
+
+
+@functools.cache
+def _on_cpu() -> bool:
+    return not any(keras.distribution.list_devices(kind) for kind in ("gpu", "tpu"))
+
+
+def _by_note(function: Callable[..., Any], *batches: Tensor) -> Any:
+    """Apply a function of batch-first tensors to the whole batch, or note by note on a CPU."""
+    if not _on_cpu():
+        return function(*batches)
+
+    def one(note: tuple[Tensor, ...]) -> Any:
+        return keras.tree.map_structure(lambda x: x[0], function(*(x[None] for x in note)))
+
+    return ops.map(one, batches)
+
+
+def _by_tile(function: Callable[..., Any], *tiled: Tensor) -> Any:
+    """Apply a function to each tile. Its batch-first results get the tiles as their second axis."""
+    results = ops.map(lambda tile: function(*tile), tiled)
+    return keras.tree.map_structure(lambda x: ops.swapaxes(x, 0, 1), results)
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+    """A tile's contexts, and the logarithms of its softmax denominators."""
+    energy = ops.cast(ops.matmul(queries[None], keys), "float32")
+    peak = ops.stop_gradient(ops.max(energy, axis=-1, keepdims=True))
+    weights = ops.exp(energy - peak)
+    total = ops.sum(weights, axis=-1, keepdims=True)
+    contexts = ops.cast(ops.matmul(ops.cast(weights, values.dtype), values), "float32") / total
+    return contexts, peak + ops.log(total)
+
+
+def _scores(queries: Tensor, outputs: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    def notes(keys: Tensor, values: Tensor) -> Tensor:
+        def tile(queries: Tensor, outputs: Tensor) -> Tensor:
+            contexts, _ = _attend(queries, keys, values)
+            return ops.sum(contexts * ops.cast(outputs, "float32"), axis=(1, 3))
+
+        return _by_tile(tile, queries, outputs)
+
+    return _by_note(notes, ops.swapaxes(keys, 2, 3), values)
+
+
+@ops.custom_gradient
+def _scores_with_gradient(
+    queries: Tensor, outputs: Tensor, keys: Tensor, values: Tensor
+) -> tuple[Tensor, Callable[..., tuple[Tensor, ...]]]:
+    dtype = values.dtype
+
+    def forward(keys: Tensor, values: Tensor) -> Any:
+        return _by_tile(lambda queries: _attend(queries, keys, values), queries)
+
+    contexts, normalisers = _by_note(forward, ops.swapaxes(keys, 2, 3), values)
+    head_scores = ops.sum(contexts * ops.cast(outputs, "float32"), axis=-1, keepdims=True)
+
+    def backward(keys: Tensor, values: Tensor, *per_label: Tensor) -> tuple[Tensor, ...]:
+        keys_t, values_t = ops.swapaxes(keys, 2, 3), ops.swapaxes(values, 2, 3)
+
+        def tile(
+            queries: Tensor, outputs: Tensor, upstream: Tensor, normaliser: Tensor, score: Tensor
+        ) -> tuple[Tensor, ...]:
+            energy = ops.cast(ops.matmul(queries[None], keys_t), "float32")
+            attention = ops.exp(energy - normaliser)
+            d_contexts = ops.cast(upstream * ops.cast(outputs, "float32"), dtype)
+            d_attention = ops.cast(ops.matmul(d_contexts, values_t), "float32")
+            d_energy = ops.cast(attention * (d_attention - upstream * score), dtype)
+            # Keys and values come out transposed, which spares transposing a whole tile.
+            return (
+                ops.matmul(d_energy, keys),
+                ops.matmul(ops.swapaxes(queries, 1, 2)[None], d_energy),
+                ops.matmul(ops.swapaxes(d_contexts, 2, 3), ops.cast(attention, dtype)),
+            )
+
+        tiled = (ops.swapaxes(x, 0, 1) for x in per_label)
+        d_queries, d_keys, d_values = _by_tile(tile, queries, outputs, *tiled)
+        return d_queries, ops.sum(d_keys, axis=1), ops.sum(d_values, axis=1)
+
+    def gradient(*args: Tensor, upstream: Tensor | None = None) -> tuple[Tensor, ...]:
+        d_scores = (args[0] if upstream is None else upstream)[:, :, None, :, None]
+        d_queries, d_keys, d_values = _by_note(
+            backward, keys, values, d_scores, normalisers, head_scores
+        )
+        return (
+            ops.sum(d_queries, axis=0),
+            ops.cast(ops.sum(d_scores * contexts, axis=0), dtype),
+            ops.swapaxes(d_keys, 2, 3),
+            ops.swapaxes(d_values, 2, 3),
+        )
+
+    return ops.sum(head_scores, axis=(2, 4)), gradient

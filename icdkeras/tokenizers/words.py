@@ -1,0 +1,123 @@
+"""Words in any script, with the place of each in the raw text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import tensorflow as tf
+import tensorflow_text as tf_text
+
+from icdkeras.storage import read_json, write_json
+from icdkeras.tokenizers.base import Tokenizer, Tokens, as_tensor, readable_text
+
+RESERVED = ("[padding]", "[unknown]")
+UNKNOWN_ID = 1
+REMOVED = "[removed]"
+MAX_WORD_LENGTH = 40  # characters; the rest of a longer word is ignored
+
+# What MIMIC-III and MIMIC-IV put in the place of a name or a date.
+_PLACEHOLDER = r"\[\*\*[^\[\]]*\*\*\]|_{3,}"
+# Scripts without spaces between words are read a character at a time.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]\pM*"
+_KEPT = f"{_PLACEHOLDER}|{_UNSPACED}"
+# A mark after a separator, such as an emoji's variation selector, belongs to no word.
+_SEPARATOR = r"[^\pL\pN\pM]\pM*"
+
+
+class Words(NamedTuple):
+    words: tf.RaggedTensor
+    starts: tf.RaggedTensor
+    ends: tf.RaggedTensor
+    truncated: tf.Tensor
+
+
+def split_words(texts: tf.Tensor, max_tokens: int, keep_numbers: bool = True) -> Words:
+    """The first `max_tokens` words of each text, case-folded. Punctuation is dropped."""
+    texts, was_cut = readable_text(texts, max_tokens * MAX_WORD_LENGTH)
+    # The splitting op would take a NUL for the end of the text.
+    texts = tf.strings.regex_replace(texts, r"\x00", " ")
+    pieces = tf_text.regex_split_with_offsets(texts, f"{_KEPT}|{_SEPARATOR}", _KEPT)
+    if not keep_numbers:
+        wanted = ~tf.strings.regex_full_match(pieces[0], r"\pN+")
+        pieces = [tf.ragged.boolean_mask(rows, wanted) for rows in pieces]
+    truncated = was_cut | (pieces[0].row_lengths() > max_tokens)
+    words, starts, ends = (rows[:, :max_tokens] for rows in pieces)
+    return Words(
+        words.with_flat_values(_normalize(words.flat_values)),
+        *_character_offsets(texts, starts, ends),
+        truncated,
+    )
+
+
+def read_words(
+    texts: Iterable[str], max_tokens: int, keep_numbers: bool = True
+) -> Iterator[list[str]]:
+    """Stream `split_words` over Python strings."""
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
+    def joined(batch: tf.Tensor) -> tf.Tensor:
+        words = split_words(batch, max_tokens, keep_numbers).words
+        return tf.strings.reduce_join(words, axis=1, separator=" ")
+
+    remaining = iter(texts)
+    while batch := list(islice(remaining, 256)):
+        yield from (line.decode().split() for line in joined(as_tensor(batch)).numpy())
+
+
+class WordTokenizer(Tokenizer):
+    """Looks words up in `vocabulary`, whose first entries are `RESERVED`."""
+
+    kind = "words"
+    phrase_sizes = (3, 4, 5)
+
+    def __init__(
+        self, vocabulary: Sequence[str], max_tokens: int, keep_numbers: bool = True
+    ) -> None:
+        super().__init__()
+        self.vocabulary = tuple(vocabulary)
+        self.vocabulary_size = len(vocabulary)
+        self.max_tokens = max_tokens
+        self.keep_numbers = keep_numbers
+        self.table = tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer(
+                as_tensor(vocabulary), tf.range(len(vocabulary), dtype=tf.int32)
+            ),
+            default_value=UNKNOWN_ID,
+        )
+
+    def __call__(self, texts: tf.Tensor) -> Tokens:
+        words, starts, ends, truncated = split_words(texts, self.max_tokens, self.keep_numbers)
+        token_ids = words.with_flat_values(self.table.lookup(words.flat_values))
+        return Tokens.from_ragged(token_ids, starts, ends, truncated)
+
+    def save(self, folder: Path) -> None:
+        settings = {"max_tokens": self.max_tokens, "keep_numbers": self.keep_numbers}
+        write_json(folder / "words.json", {**settings, "vocabulary": list(self.vocabulary)})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(**read_json(folder / "words.json"))
+
+
+def _normalize(words: tf.Tensor) -> tf.Tensor:
+    short = tf.strings.substr(words, 0, MAX_WORD_LENGTH, unit="UTF8_CHAR")
+    # Folding can turn one character into several words, or into none.
+    folded = tf.strings.regex_replace(tf_text.case_fold_utf8(short), r"[\s\pZ]", "")
+    folded = tf.where(folded == "", RESERVED[UNKNOWN_ID], folded)
+    return tf.where(tf.strings.regex_full_match(words, _PLACEHOLDER), REMOVED, folded)
+
+
+def _character_offsets(texts: tf.Tensor, *byte_offsets: tf.RaggedTensor) -> list[tf.RaggedTensor]:
+    data = tf.io.decode_raw(tf.strings.reduce_join(texts), tf.uint8)
+    begins_character = tf.cast((data < 0x80) | (data >= 0xC0), tf.int32)
+    characters_before = tf.concat([[0], tf.cumsum(begins_character)], axis=0)
+    first_bytes = tf.cumsum(tf.cast(tf.strings.length(texts), tf.int64), exclusive=True)
+    first_byte = tf.gather(first_bytes, byte_offsets[0].value_rowids())
+    return [
+        offsets.with_flat_values(
+            tf.gather(characters_before, first_byte + offsets.flat_values)
+            - tf.gather(characters_before, first_byte)
+        )
+        for offsets in byte_offsets
+    ]

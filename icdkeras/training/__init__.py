@@ -1,0 +1,1 @@
+"""Fit a model, and resume a fit that was cut off."""

@@ -1,0 +1,115 @@
+"""The vocabulary, word vectors and title vectors that a corpus gives a model to start from."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from icdkeras import __version__, embeddings
+from icdkeras.config import Config
+from icdkeras.corpora import Corpus, Label, code_system_labels
+from icdkeras.errors import InputError
+from icdkeras.storage import atomic_file
+from icdkeras.tokenizers.words import RESERVED, WordTokenizer, read_words
+
+logger = logging.getLogger(__name__)
+
+
+class Vectors:
+    """Reads training notes, unlabelled texts and titles; never a validation or test note.
+
+    `work` is a scratch folder. With a `cache` folder, runs that need the same vectors share them.
+    """
+
+    def __init__(self, config: Config, corpus: Corpus, work: Path, cache: Path | None) -> None:
+        self.config = config
+        self.corpus = corpus
+        self.cache = cache
+        self.sentences = work / "sentences.txt"
+        self.tuned = config.recipe == "tuned"
+        # The paper's deviations. The larger one saturates a recurrent layer at the tuned rate.
+        self.scale = 0.2 if self.tuned or config.encoder == "cnn" else 2.0
+
+    @cached_property
+    def tokenizer(self) -> WordTokenizer:
+        texts: Iterable[str] = (document.text for document in self.corpus.documents("train"))
+        if self.tuned:
+            titles = (text for x in self.corpus.labels for text in (x.title, *x.synonyms))
+            texts = chain(texts, self.corpus.unlabelled(), titles)
+        texts = tqdm(texts, "Counting words", unit="text", leave=False, disable=None)
+        counts = embeddings.write_sentences(self.sentences, self._split(texts))
+        words = [w for w, count in counts.most_common() if count >= self.config.min_count]
+        words = [word for word in words if word not in RESERVED]
+        if not words:
+            raise InputError(
+                f"No word occurs {self.config.min_count} times in the training notes of "
+                f"{self.corpus.path}. Check its text column, or lower min_count."
+            )
+        return WordTokenizer([*RESERVED, *words], self.config.max_tokens, self.tuned)
+
+    def words(self) -> np.ndarray:
+        """A row for each word of the tokenizer."""
+        config, vocabulary = self.config, self.tokenizer.vocabulary
+
+        def train() -> np.ndarray:
+            logger.info("Training word vectors for %s words.", f"{len(vocabulary):,}")
+            vectors = embeddings.train_word_vectors(
+                self.sentences, config.embedding_dim, config.seed, self.tuned
+            )
+            return embeddings.word_matrix(vectors, vocabulary, config.seed)
+
+        if config.word_vectors:
+            path = Path(config.word_vectors).expanduser()
+            given = embeddings.read_word_vectors(path, config.embedding_dim)
+            matrix = embeddings.word_matrix(given, vocabulary, config.seed)
+        else:
+            matrix = self._cached(train, "words", config.min_count, config.max_tokens)
+        self.sentences.unlink()
+        return self.scale * matrix
+
+    def titles(
+        self, labels: Sequence[Label], parent_titles: Sequence[str]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A row for each label and one for each parent, from one model of all known titles."""
+        wanted = [*(label.title for label in labels), *parent_titles]
+
+        def train() -> np.ndarray:
+            known = (
+                label.title for label in (*self.corpus.labels, *code_system_labels(self.corpus))
+            )
+            rows = {title: row for row, title in enumerate(dict.fromkeys(chain(wanted, known)))}
+            logger.info("Training title vectors on %s titles.", f"{len(rows):,}")
+            size, seed = self.config.embedding_dim, self.config.seed
+            words = list(self._split(rows))
+            matrix = embeddings.train_title_vectors(words, size, seed)[[rows[t] for t in wanted]]
+            blank = np.array([not words[rows[title]] for title in wanted])
+            matrix[blank] = np.random.default_rng(seed).standard_normal((blank.sum(), size))
+            return matrix
+
+        matrix = self.scale * self._cached(train, "titles", *wanted)
+        return matrix[: len(labels)], matrix[len(labels) :]
+
+    def _split(self, texts: Iterable[str]) -> Iterator[list[str]]:
+        return read_words(texts, self.config.max_tokens, keep_numbers=self.tuned)
+
+    def _cached(self, compute: Callable[[], np.ndarray], *key: object) -> np.ndarray:
+        if self.cache is None:
+            return compute()
+        config = self.config
+        key += (
+            __version__,
+            self.corpus.content_hash,
+            config.embedding_dim,
+            config.seed,
+            self.tuned,
+        )
+        path = self.cache / f"{key[0]}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.npy"
+        if not path.is_file():
+            with atomic_file(path) as scratch:
+                np.save(scratch, compute())
+        return np.load(path)
