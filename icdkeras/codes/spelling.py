@@ -16,7 +16,7 @@ VERSIONS = {"icd9": ("icd9cm", "icd9pcs"), "icd10": ("icd10cm", "icd10pcs")}
 
 # The two groups are what comes before and after the dot.
 _SHAPES = {
-    "icd9cm": re.compile(r"([0-9]{3}|V[0-9]{2}|E[0-9]{3}(?![.0-9]{3}))\.?([0-9]{0,2})"),
+    "icd9cm": re.compile(r"([0-9]{3}|V[0-9]{2}|E[0-9]{3}(?!\.?[0-9]{2}))\.?([0-9]{0,2})"),
     "icd9pcs": re.compile(r"([0-9]{2})\.?([0-9]{1,2})"),
     "icd10cm": re.compile(r"([A-Z][0-9][0-9A-Z]|QA[0-9])\.?([0-9A-Z]{0,4})"),
     "icd10pcs": re.compile(r"([0-9B-DF-HX][0-9A-HJ-NP-Z]{3,6})()"),

@@ -71,6 +71,8 @@ def _key(name: object) -> str:
 def _describe(header: Sequence[object], columns: Sequence[Column]) -> str:
     """The column names, unless the row may be no header at all, and so hold a note."""
     names = [str(cell).strip() for cell in header if cell not in (None, "")]
-    recognised = header_score(header, columns)[1] and all(len(name) <= 40 for name in names)
-    plain = len(names) > 1 and all(re.fullmatch(r"[^\W\d]\w{0,39}", name) for name in names)
-    return ", ".join(map(repr, names[:30])) if recognised or plain else "no name that is known"
+    recognised = header_score(header, columns)[1] > 0
+    shape = r"[\w.:#-]{1,40}( [\w.#-]{1,20})?" if recognised else r"[A-Za-z_][A-Za-z_0-9]{0,39}"
+    if (recognised or len(names) > 1) and all(re.fullmatch(shape, name) for name in names):
+        return ", ".join(map(repr, names[:30]))
+    return "none of that name"

@@ -51,9 +51,10 @@ class Corpus:
                 "Make one with `icdkeras prepare`."
             )
         manifest = read_manifest(path / MANIFEST, FORMAT_VERSION)
+        labels = read_labels(path / "labels.csv")
         try:
-            corpus = cls.from_manifest(path, manifest)
-        except (KeyError, TypeError):
+            corpus = cls.from_manifest(path, manifest, labels)
+        except (KeyError, TypeError, ValueError):
             raise InputError(f"{path / MANIFEST} is damaged. Prepare the corpus again.") from None
         content_hash = hash_content(path, corpus.code_systems, corpus.closed)
         if content_hash != corpus.content_hash:
@@ -61,10 +62,13 @@ class Corpus:
         return corpus
 
     @classmethod
-    def from_manifest(cls, path: Path, manifest: Mapping[str, Any]) -> "Corpus":
+    def from_manifest(
+        cls, path: Path, manifest: Mapping[str, Any], labels: list[Label]
+    ) -> "Corpus":
         """The corpus as `manifest` describes it, without checking its files."""
-        if not set(manifest["code_systems"]) <= codes.SYSTEMS.keys():
-            raise KeyError("code_systems")
+        counts = {split: manifest["statistics"][split]["documents"] for split in SPLITS}
+        if counts != manifest["counts"] or set(manifest["code_systems"]) - codes.SYSTEMS.keys():
+            raise ValueError("the manifest contradicts itself")
         return cls(
             path=path,
             name=manifest["name"],
@@ -72,7 +76,7 @@ class Corpus:
             code_systems=tuple(manifest["code_systems"]),
             closed=manifest["closed"],
             content_hash=manifest["content_hash"],
-            labels=read_labels(path / "labels.csv"),
+            labels=labels,
             statistics={split: manifest["statistics"][split] for split in SPLITS},
             dropped=manifest["dropped"],
             remarks=manifest["remarks"],

@@ -92,7 +92,8 @@ def _read_code(typed: str, systems: Sequence[str]) -> codes.Code:
     readings = codes.readings(typed, systems)
     if any(code.system == "icd10pcs" for code in readings):
         # Undotted, many diagnoses have the shape of a procedure too, and the lists must decide.
-        readings = list(filter(codes.title_of, readings)) or list(filter(_can_exist, readings))
+        best = max(1, *map(_likelihood, readings))
+        readings = [code for code in readings if _likelihood(code) == best]
     if {"icd9cm", "icd9pcs"} <= set(systems):
         readings = [code for code in readings if typed.upper().endswith(code.text)] or readings
         readings += _without_leading_zero(readings)
@@ -107,9 +108,13 @@ def _read_code(typed: str, systems: Sequence[str]) -> codes.Code:
     )
 
 
-def _can_exist(code: codes.Code) -> bool:
-    """A procedure that is in no list must be whole, or the stem of one that is."""
-    return code.system != "icd10pcs" or len(code.text) == 7 or bool(codes.descendants(code))
+def _likelihood(code: codes.Code) -> int:
+    """3 if listed, 2 if it has listed relatives, 1 if it could be newer than the lists, else 0."""
+    if codes.title_of(code):
+        return 3
+    if code.system == "icd10pcs" and len(code.text) < 7:
+        return 2 if codes.descendants(code) else 0
+    return 2 if codes.descendants(code._replace(text=code.text[:3])) else 1
 
 
 def _without_leading_zero(readings: list[codes.Code]) -> list[codes.Code]:

@@ -51,7 +51,9 @@ def _text_rows(
     opening = "".join(line[:100] for line in top).lstrip()
     if not opening:
         raise InputError(f"{name} is empty. Give a table with a header and at least one row.")
-    if re.match(r'(\[\s*)?\{\s*["}]', opening):
+    # With a stray line on top it is still JSON, and the message should say so.
+    objects = sum(line.startswith('{"') and line.rstrip().endswith("}") for line in top)
+    if re.match(r'(\[\s*)?\{\s*["}]', opening) or 2 * objects > len(top):
         return json_rows(chain(top, lines), name, columns)
     return delimited_rows(chain(top, lines), name, columns, report)
 

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _FEWEST_TO_STRATIFY = 5
 
 
 def hold_out(
-    labels: Sequence[Sequence[str]],
+    labels: Sequence[Collection[str]],
     held_out: Sequence[str],
     seed: int,
     patients: Sequence[Hashable] | None = None,
@@ -44,7 +44,7 @@ def hold_out(
 
 
 def _deal(
-    groups: list[list[int]], labels: Sequence[Sequence[str]], shares: np.ndarray
+    groups: list[list[int]], labels: Sequence[Collection[str]], shares: np.ndarray
 ) -> list[int]:
     """Give each group to the side that is owed most of its labels, rare labels first.
 
@@ -71,7 +71,7 @@ def _deal(
 
 
 def _demand(
-    group: list[int], labels: Sequence[Sequence[str]], ranks: Mapping[str, int]
+    group: list[int], labels: Sequence[Collection[str]], ranks: Mapping[str, int]
 ) -> np.ndarray:
     """Two rows: the ranks of a group's labels in order, and how many of its notes have each."""
     counts = Counter(ranks[label] for index in group for label in labels[index] if label in ranks)

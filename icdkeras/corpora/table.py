@@ -46,7 +46,7 @@ class _Note:
     ticket: Ticket
     split: str
     patient: str
-    labels: list[str] = field(default_factory=list)
+    labels: dict[str, None] = field(default_factory=dict)
 
 
 class _LabelCell(NamedTuple):
@@ -194,9 +194,9 @@ def _attach_labels(
             given = [spelled(label, systems) for label in map(str.strip, pieces) if label]
         except InputError as error:
             raise InputError(f"{source} {number}: {error}") from None
-        labels = note.labels + given
-        note.labels = list(dict.fromkeys(labels))
-        report.dropped["repeats of a label in one note"] += len(labels) - len(note.labels)
+        with_repeats = len(note.labels) + len(given)
+        note.labels.update(dict.fromkeys(given))
+        report.dropped["repeats of a label in one note"] += with_repeats - len(note.labels)
 
 
 def _complete_splits(source: Path, notes: list[_Note], seed: int, report: Report) -> None:

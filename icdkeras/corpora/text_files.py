@@ -85,18 +85,21 @@ def _decoded_blocks(stream: io.BufferedIOBase, name: str) -> Iterator[str]:
     decoder = None
     while block := stream.read(_BLOCK_BYTES):
         if decoder is None and (b"\0" in block or not block.isascii()):
-            decoder = codecs.getincrementaldecoder(_encoding(block, name))()
+            more = stream.read(_BLOCK_BYTES)  # The character that matters may be cut in two.
+            block += more
+            encoding = _encoding(block, len(more) < _BLOCK_BYTES, name)
+            decoder = codecs.getincrementaldecoder(encoding)()
         yield decoder.decode(block) if decoder else block.decode("ascii")
     if decoder:
         yield decoder.decode(b"", final=True)
 
 
-def _encoding(block: bytes, name: str) -> str:
+def _encoding(block: bytes, at_end: bool, name: str) -> str:
     for opening, encoding in _WIDE_ENCODINGS.items():
         if re.match(opening, block):
             return encoding
     # What is mostly valid UTF-8 is UTF-8: damage must be reported, not read as Windows-1252.
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(block, len(block) < _BLOCK_BYTES)
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(block, at_end)
     if 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
         return "utf-8-sig"
     # Single-byte encodings cannot be told apart reliably, so only the commonest is on offer.

@@ -67,10 +67,9 @@ def write_corpus(
         if not trained:
             raise InputError(_nothing_to_learn(tallies["train"], report))
         names = {*trained, *(t.code for t in titles)} if label_set is None else set(label_set)
-        labels = _describe(sorted(names), code_systems, titles, report)
-        write_labels(
-            folder / "labels.csv", (replace(x, train_count=trained[x.code]) for x in labels)
-        )
+        described = _describe(sorted(names), code_systems, titles, report)
+        labels = [replace(label, train_count=trained[label.code]) for label in described]
+        write_labels(folder / "labels.csv", labels)
         for split in SPLITS:
             if not tallies[split].documents:
                 report.warn(f"The {split} split is empty.")
@@ -86,7 +85,7 @@ def write_corpus(
             "remarks": report.remarks,
         }
         write_manifest(folder / MANIFEST, FORMAT_VERSION, manifest)
-    return Corpus.from_manifest(Path(out), manifest)
+    return Corpus.from_manifest(Path(out), manifest, labels)
 
 
 def most_frequent(label_lists: Iterable[Iterable[str]], top: int) -> list[str]:
