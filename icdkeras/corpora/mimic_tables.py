@@ -169,6 +169,8 @@ class Tables:
                 self.report.dropped["notes withdrawn as errors"] += 1
             elif not row.name("hadm_id"):
                 self.report.dropped["notes that belong to no stay"] += 1
+            elif not row.name("text"):
+                self.report.dropped["notes with no text"] += 1
             else:
                 yield row
 

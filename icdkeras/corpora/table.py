@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from icdkeras import codes
 from icdkeras.corpora.columns import Column
@@ -101,7 +102,7 @@ def prepare_table(
         _attach_labels(cells, label_separator, systems, report)
         _complete_splits(source, notes, seed, report)
         learnable = {label for note in notes if note.split == "train" for label in note.labels}
-        _warn_of_case_twins(learnable, report)
+        _warn_of_twins(learnable, report)
         return write_corpus(
             out,
             source.name.partition(".")[0] or "table",
@@ -126,7 +127,8 @@ def _read_notes(
                 "Give each note one row and an id of its own. Labels that take a row each go in "
                 "a second file: --labels-file."
             )
-        note = notes[id] = _Note(id, row.number, spool.put(text), _split(row), row.name("patient"))
+        patient = normalize("NFKC", row.name("patient")).casefold()
+        note = notes[id] = _Note(id, row.number, spool.put(text), _split(row), patient)
         if "labels" in row.cells:
             cells.append(_label_cell(note, row, opaque))
         numbered |= "id" not in row.cells
@@ -221,12 +223,13 @@ def _complete_splits(source: Path, notes: list[_Note], seed: int, report: Report
         report.held_out(missing, seed, by_patient=any(sides))
 
 
-def _warn_of_case_twins(labels: set[str], report: Report) -> None:
-    counts = Counter(label.casefold() for label in labels)
-    if twins := sorted(label for label in labels if counts[label.casefold()] > 1):
+def _warn_of_twins(labels: set[str], report: Report) -> None:
+    folded = {label: " ".join(normalize("NFKC", label).casefold().split()) for label in labels}
+    counts = Counter(folded.values())
+    if twins := sorted(label for label in labels if counts[folded[label]] > 1):
         report.warn(
-            f"Labels that differ from another only in case, and are kept apart: {len(twins):,} "
-            f"(the first is {twins[0]!r}). If they are ICD codes, pass --code-system."
+            "Labels that differ from another only in case, spacing or Unicode form, and are kept "
+            f"apart: {len(twins):,} (the first is {twins[0]!r}). For ICD codes, pass --code-system."
         )
 
 

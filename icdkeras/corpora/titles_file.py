@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from unicodedata import normalize
 
 from icdkeras.corpora.columns import Column
 from icdkeras.corpora.label_cells import spelled, typed_label
@@ -50,7 +51,11 @@ def _label(row: Row, systems: tuple[str, ...]) -> Label:
         code = spelled(typed, systems)
     except InputError as error:
         raise row.error(str(error)) from None
-    return Label(code, row.name("title"), row.name("parent"), row.name("parent_title"))
+    # macOS and Windows can store the same accent differently.
+    title, parent, parent_title = (
+        normalize("NFC", row.name(role)) for role in ("title", "parent", "parent_title")
+    )
+    return Label(code, title, parent, parent_title)
 
 
 def _merged(row: Row, earlier: Label, later: Label) -> Label:

@@ -73,7 +73,7 @@ def test_codes_are_dotted_by_their_kind(tmp_path, out):
     assert " ".join(documents(corpus)["1"].labels) == expected
     assert corpus.dropped == {"repeats of a code in one stay": 20}
     assert {x.code: x.title for x in corpus.labels}["600.9"].startswith("Hyperplasia of prostate")
-    assert "take a relative's: 2 (the first is 11.7)" in corpus.summary()
+    assert "take a relative's: 3" in corpus.summary()  # 11.7 and E850 are headings, and 600.9.
 
 
 def test_a_stay_is_its_report_and_then_its_addenda(tmp_path, out):
@@ -84,6 +84,7 @@ def test_a_stay_is_its_report_and_then_its_addenda(tmp_path, out):
         note3(30, "Withdrawn.", error="1"),
         note3(30, "Nursing.", category="Nursing"),
         note3("", "Outpatient."),
+        note3(30, " "),
         note3(31),
     ]
     source = write_mimic3(tmp_path / "m", notes, [(30, "486"), (31, ""), (32, "486")])
@@ -96,6 +97,7 @@ def test_a_stay_is_its_report_and_then_its_addenda(tmp_path, out):
         "notes withdrawn as errors": 1,
         "notes that are not discharge summaries": 1,
         "notes that belong to no stay": 1,
+        "notes with no text": 1,
         "stays with no discharge summary": 1,
         "stays with no code": 1,
     }

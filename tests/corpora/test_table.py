@@ -58,7 +58,13 @@ def test_opaque_labels_are_kept_as_typed(prepare):
         Label(x, train_count=1) for x in ("NA", "V4581", "null", "v4581", "猫")
     ]
     assert corpus.code_systems == ()
-    assert "differ from another only in case" in corpus.summary()
+
+
+@pytest.mark.parametrize("cell", ["v4581;V4581", "caf\xe9;cafe\u0301", "a b;a\xa0b"])
+def test_labels_that_look_alike_are_pointed_out(prepare, cell):
+    corpus = prepare(cell)
+    assert len(corpus.labels) == 2
+    assert "kept apart: 2" in corpus.summary()
 
 
 def test_a_comma_in_a_phrase_is_part_of_the_label(prepare):
@@ -175,7 +181,7 @@ def test_faulty_titles_are_refused(tmp_path, rows, message):
 
 @pytest.mark.parametrize("column", ["PATIENT", "subject_id"])
 def test_with_no_split_column_patients_stay_on_one_side(tmp_path, out, column):
-    rows = [(i, f"note {i}", "abc"[i % 3], i // 2) for i in range(200)]
+    rows = [(i, f"note {i}", "abc"[i % 3], f"{'pP'[i % 2]}{i // 2}") for i in range(200)]
     table = write_rows(tmp_path / "t.csv", [("id", "text", "labels", column), *rows])
     sides = splits(prepare_table(table, out))
     assert all(sides[str(i)] == sides[str(i + 1)] for i in range(0, 200, 2))
