@@ -30,11 +30,6 @@ def drop(values: Tensor, rate: float, seed: Tensor | None) -> Tensor:
     return keras.random.dropout(values, rate, seed=_DrawnSeed(seed))
 
 
-def _penalty(visible: Tensor) -> Tensor:
-    # Finite, so that a row of nothing but padding still has a softmax.
-    return ops.where(visible, 0.0, -1e9)
-
-
 class FullAttention(keras.layers.Layer):
     """softmax(Q K^T / sqrt(head size)) V for each head, over all of a note's tokens."""
 
@@ -59,10 +54,9 @@ class FullAttention(keras.layers.Layer):
 
     def call(self, states: Tensor, padding_mask: Tensor, seed: Tensor | None = None) -> Tensor:
         query, key, value = self._project(states, padding_mask)
-        attention = self._attention(
-            ops.matmul(query, ops.swapaxes(key, -1, -2)), padding_mask[:, None, :], seed
-        )
-        return self._join_heads(ops.matmul(attention, value))
+        energy = ops.matmul(query, ops.swapaxes(key, -1, -2))
+        attention = self._attention(energy, padding_mask[:, None, :])
+        return self._join_heads(self._pool(attention, value, seed))
 
     def _project(self, states: Tensor, padding_mask: Tensor) -> list[Tensor]:
         """Scaled queries, keys and values, each (heads, batch, tokens, head size)."""
@@ -73,9 +67,19 @@ class FullAttention(keras.layers.Layer):
             for projected in (query, self.key(states), self.value(states))
         ]
 
-    def _attention(self, energy: Tensor, visible: Tensor, seed: Tensor | None) -> Tensor:
-        attention = ops.softmax(ops.cast(energy, "float32") + _penalty(visible))
-        return drop(ops.cast(attention, self.compute_dtype), self.dropout, seed)
+    def _attention(self, energy: Tensor, visible: Tensor) -> Tensor:
+        # Finite, so that a row of nothing but padding still has a softmax.
+        penalty = ops.where(visible, 0.0, -1e9)
+        return ops.cast(ops.softmax(ops.cast(energy, "float32") + penalty), self.compute_dtype)
+
+    def _pool(self, attention: Tensor, value: Tensor, seed: Tensor | None) -> Tensor:
+        """dropout(attention) V, without keeping a second copy of the layer's largest tensor."""
+        if seed is None or self.dropout == 0:
+            return ops.matmul(attention, value)
+        noise = keras.random.uniform(ops.shape(attention), dtype="float32", seed=_DrawnSeed(seed))
+        kept = noise >= self.dropout
+        pool = keras.remat(lambda a, v: ops.matmul(ops.where(kept, a, 0), v))
+        return pool(attention, value) * (1 / (1 - self.dropout))
 
     def _join_heads(self, context: Tensor) -> Tensor:
         return ops.reshape(ops.transpose(context, (1, 2, 0, 3)), (-1, self.hidden_size))
@@ -118,8 +122,8 @@ class SlidingAttention(FullAttention):
         batch, tokens = ops.shape(padding_mask)
         query, key, value = self._project(states, padding_mask)
         energy = ops.matmul(self._blocks(query), ops.swapaxes(self._windows(key), -1, -2))
-        attention = self._attention(energy, self._visible(padding_mask), seed)
-        context = ops.matmul(attention, self._windows(value))
+        attention = self._attention(energy, self._visible(padding_mask))
+        context = self._pool(attention, self._windows(value), seed)
         padded = ops.shape(context)[2] * self.reach
         context = ops.reshape(context, (self.num_heads, batch, padded, self.head_size))
         return self._join_heads(context[:, :, :tokens])
@@ -137,8 +141,11 @@ class SlidingAttention(FullAttention):
         """For each block: the first token, the block before, itself and the block after."""
         blocks = self._blocks(values, margin=1)
         heads, batch, count, _, size = ops.shape(blocks)
-        first = ops.broadcast_to(values[:, :, None, :1], (heads, batch, count - 2, 1, size))
-        return ops.concatenate([first, blocks[:, :, :-2], blocks[:, :, 1:-1], blocks[:, :, 2:]], 3)
+        # TensorFlow slices three axes several times faster than five.
+        blocks = ops.reshape(blocks, (heads * batch, count, self.reach * size))
+        first = ops.broadcast_to(blocks[:, 1:2, :size], (heads * batch, count - 2, size))
+        windows = ops.concatenate([first, blocks[:, :-2], blocks[:, 1:-1], blocks[:, 2:]], axis=2)
+        return ops.reshape(windows, (heads, batch, count - 2, 1 + 3 * self.reach, size))
 
     def _visible(self, padding_mask: Tensor) -> Tensor:
         """Which of its window's slots each query sees: (batch, blocks, reach, 1 + 3 reach)."""
@@ -165,7 +172,7 @@ class SlidingAttention(FullAttention):
         query = self.global_query(states[:, 0]) * (1 / math.sqrt(self.head_size))
         probe = ops.einsum("bhs,dhs->bhd", ops.reshape(query, (-1, *heads)), key_kernel)
         energy = ops.matmul(probe, ops.swapaxes(states, -1, -2))
-        attention = self._attention(energy, padding_mask[:, None, :], seed)
+        attention = drop(self._attention(energy, padding_mask[:, None, :]), self.dropout, seed)
         context = ops.einsum("bhd,dhs->bhs", ops.matmul(attention, states), value_kernel)
         # After dropout, attention no longer sums to one.
         context = context + ops.sum(attention, axis=-1, keepdims=True) * value_bias

@@ -8,6 +8,10 @@ from keras import ops
 from icdkeras.layers.transformer_attention import FullAttention, Tensor, drop
 
 
+def _gelu(values: Tensor) -> Tensor:
+    return ops.gelu(values, approximate=False)
+
+
 class TransformerBlock(keras.layers.Layer):
     """x = LayerNorm(x + W attention(x)), then x = LayerNorm(x + W2 gelu(W1 x)).
 
@@ -50,5 +54,7 @@ class TransformerBlock(keras.layers.Layer):
         first, second, third = (None if seeds is None else seeds[n] for n in range(self.NUM_SEEDS))
         update = self.attention_output(self.attention(states, padding_mask, first))
         states = self.attention_norm(states + drop(update, self.dropout, second))
-        update = self.contract(ops.gelu(self.expand(states), approximate=False))
+        # GELU's steps are each four times the size of the states, and cheap to compute again.
+        activation = _gelu if seeds is None else keras.remat(_gelu)
+        update = self.contract(activation(self.expand(states)))
         return self.output_norm(states + drop(update, self.dropout, third))

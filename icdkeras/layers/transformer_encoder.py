@@ -167,18 +167,27 @@ class TransformerEncoder(keras.layers.Layer):
         states = self.embedding_norm(ops.reshape(states, (-1, self.hidden_size)))
         states = drop(states, self.dropout, self.seed_generator.next() if training else None)
         for depth, block in enumerate(self.blocks, start=1):
-            if not training:
-                states = block(states, padding_mask)
-            elif self.recompute and depth > self.frozen_layers:
-                states = _recomputed(block, states, padding_mask, self._draw_seeds())
+            if training:
+                recompute = self.recompute and depth > self.frozen_layers
+                states = self._train_block(block, states, padding_mask, recompute)
             else:
-                states = block(states, padding_mask, self._draw_seeds())
+                states = block(states, padding_mask)
             if depth == self.frozen_layers:
                 states = ops.stop_gradient(states)
         return states
 
-    def _draw_seeds(self) -> Tensor:
-        return ops.stack([self.seed_generator.next() for _ in range(TransformerBlock.NUM_SEEDS)])
+    def _train_block(
+        self, block: TransformerBlock, states: Tensor, padding_mask: Tensor, recompute: bool
+    ) -> Tensor:
+        def run(states: Tensor, seeds: Tensor) -> Tensor:
+            return block(states, padding_mask, ops.cast(seeds, self.seed_generator.state.dtype))
+
+        # The seeds are an argument, or a graph optimiser could see that both passes make the same
+        # dropout masks and keep them in memory. They are floats, or TensorFlow would warn.
+        seeds = keras.random.uniform(
+            (block.NUM_SEEDS, 2), maxval=2.0**23, dtype="float32", seed=self.seed_generator
+        )
+        return (keras.remat(run) if recompute else run)(states, seeds)
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -199,11 +208,3 @@ class TransformerEncoder(keras.layers.Layer):
             "recompute": self.recompute,
             "frozen_layers": self.frozen_layers,
         }
-
-
-def _recomputed(
-    block: TransformerBlock, states: Tensor, padding_mask: Tensor, seeds: Tensor
-) -> Tensor:
-    # The seeds go in as an argument. Captured, they would let a graph optimiser see that the two
-    # passes make the same dropout masks, and keep the masks in memory in between.
-    return keras.remat(lambda states, seeds: block(states, padding_mask, seeds))(states, seeds)

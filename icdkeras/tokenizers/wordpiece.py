@@ -150,7 +150,7 @@ def _table(
 
 
 @functools.cache
-def bert_character_rules(**normalizer_settings: bool | None) -> dict[str, Any]:
+def bert_character_rules(**normalizer_settings: Any) -> dict[str, Any]:
     """Ask Hugging Face's `BertNormalizer` what it does to every character, and tabulate that.
 
     Other normalisers, tensorflow-text's among them, differ from it on characters such as µ and ².

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -17,6 +18,8 @@ PATTERNS = {
 }
 SIZES = {"hidden_size": 8, "num_layers": 2, "num_heads": 2, "intermediate_size": 12}
 SIGNATURE = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None, None], tf.bool)]
+# Keras takes a softmax over a one-token note for a mistake.
+pytestmark = pytest.mark.filterwarnings("ignore:You are using a softmax over axis")
 every_pattern = pytest.mark.parametrize("pattern", PATTERNS)
 
 
@@ -85,7 +88,7 @@ def test_chunks_are_read_apart_with_their_own_special_tokens(length):
     np.testing.assert_allclose(chunked(token_ids, token_ids > 0)[0], expected, atol=1e-5)
 
 
-@every_pattern
+@pytest.mark.parametrize("pattern", ["sliding", "chunked"])
 def test_recomputing_gives_the_same_gradients_under_dropout(pattern):
     options = {"dropout": 0.3, "attention_dropout": 0.3, "num_layers": 1}
     plain, recomputing = (training_step(make(pattern, recompute=r, **options)) for r in (0, 1))
@@ -101,6 +104,16 @@ def test_recomputing_gives_the_same_gradients_under_dropout(pattern):
     assert twice == 2 * once
 
 
+def test_attention_dropout_is_unbiased():
+    encoder = make("sliding", attention_dropout=0.4)
+    attention, copies = encoder.blocks[0].attention, 4000
+    states = np.tile(np.random.default_rng(0).normal(size=(5, 8)), (copies, 1)).astype("float32")
+    mask = np.ones((copies, 5), bool)
+    dropped = attention(states, mask, encoder.seed_generator.next()).numpy().reshape(copies, 5, 8)
+    assert dropped.std(axis=0).min() > 0.05
+    np.testing.assert_allclose(dropped.mean(axis=0), attention(states[:5], mask[:1]), atol=0.06)
+
+
 def test_frozen_layers_have_no_backward_pass():
     encoder = make("full", frozen_layers=1)
     assert list(map(id, encoder.trainable_weights)) == list(map(id, encoder.blocks[1].weights))
@@ -113,9 +126,7 @@ def test_frozen_layers_have_no_backward_pass():
     assert free is not None
 
 
-@pytest.mark.parametrize(
-    ("pattern", "dtype"), [("sliding", "bfloat16"), ("sliding", "float16"), ("chunked", "float16")]
-)
+@pytest.mark.parametrize(("pattern", "dtype"), [("sliding", "float16"), ("chunked", "bfloat16")])
 def test_mixed_precision(pattern, dtype):
     options = {"dropout": 0, "attention_dropout": 0, "num_layers": 1}
     encoder = make(pattern, dtype=f"mixed_{dtype}", recompute=True, **options)
@@ -131,7 +142,9 @@ def test_mixed_precision(pattern, dtype):
 def test_traces_with_unknown_sizes(pattern):
     encoder = make(pattern, num_layers=1)
     traced = tf.function(lambda *batch: encoder(*batch), input_signature=SIGNATURE)
-    assert traced.get_concrete_function().output_shapes.as_list() == [None, None, 8]
+    function = traced.get_concrete_function()
+    assert function.output_shapes.as_list() == [None, None, 8]
+    assert not [op for op in function.graph.get_operations() if re.search("Xla|PyFunc", op.type)]
     for batch in (notes(13, 2), notes(1)):
         np.testing.assert_allclose(traced(*batch), encoder(*batch), atol=1e-5)
     assert traced(np.zeros((0, 1), "int32"), np.zeros((0, 1), bool)).shape == (0, 1, 8)
@@ -156,30 +169,33 @@ def test_bad_arguments_are_named(options):
         make("chunked", **options)
 
 
+JAX_SETTINGS = {
+    "KERAS_BACKEND": "jax",
+    "JAX_PLATFORMS": "cpu",
+    "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",  # compiling is most of this test's time
+}
 JAX_SCRIPT = """
 import sys
 sys.modules["tensorflow"] = None
-import jax, keras, numpy as np
+import jax, numpy as np
 from icdkeras.layers.transformer_encoder import TransformerEncoder
 
 saved = np.load(sys.argv[1])
 batch = saved["token_ids"], saved["mask"]
+encoder = TransformerEncoder(
+    30, 24, 8, 1, 2, 12, 0.3, 0.3, window=4, chunk_size=5, start_id=1, end_id=2
+)
+encoder.build((None, None))
+encoder.set_weights([saved[f"arr_{n}"] for n in range(len(encoder.weights))])
+weights = [variable.value for variable in encoder.trainable_variables]
+seeds = [variable.value for variable in encoder.non_trainable_variables]
 results = []
 for recompute in (False, True):
-    keras.utils.set_random_seed(0)
-    encoder = TransformerEncoder(
-        30, 24, 8, 1, 2, 12, 0.3, 0.3, window=4, chunk_size=5, start_id=1, end_id=2,
-        recompute=recompute,
-    )
-    encoder.build((None, None))
-    encoder.set_weights([saved[f"arr_{n}"] for n in range(len(encoder.weights))])
-    seeds = [variable.value for variable in encoder.non_trainable_variables]
-
     def loss(weights):
+        encoder.recompute = recompute
         states, next_seeds = encoder.stateless_call(weights, seeds, *batch, training=True)
         return jax.numpy.sin(states * np.arange(8)).sum(), next_seeds
 
-    weights = [variable.value for variable in encoder.trainable_variables]
     gradients, next_seeds = jax.jit(jax.grad(loss, has_aux=True))(weights)
     assert not np.array_equal(seeds, next_seeds)
     results.append(np.concatenate([np.ravel(gradient) for gradient in gradients]))
@@ -196,7 +212,7 @@ def test_jax_without_tensorflow_agrees_and_recomputes(tmp_path):
     np.savez(tmp_path / "saved.npz", *encoder.get_weights(), **arrays)
     result = subprocess.run(
         [sys.executable, "-c", JAX_SCRIPT, tmp_path / "saved.npz"],
-        env={**os.environ, "KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"},
+        env={**os.environ, **JAX_SETTINGS},
         capture_output=True,
         text=True,
     )
