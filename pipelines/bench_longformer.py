@@ -1,0 +1,141 @@
+"""Time and peak memory of a Longformer training step on the CPU, beside transformers' own.
+
+    python pipelines/bench_longformer.py [--lengths 1024 2048 4096] [--layers 12]
+
+Both models are widened from the same RoBERTa checkpoint. A step is the forward pass with dropout,
+the backward pass and an AdamW update, in float32, on one note of random tokens. Each measurement
+has a process of its own, so that its peak memory is its own. The comparison needs PyTorch.
+"""
+
+import argparse
+import multiprocessing
+import os
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+
+import numpy as np
+
+WINDOW = 512
+LEARNING_RATE = 1e-5
+Step = Callable[[], float]
+
+
+def icdkeras_step(name: str, token_ids: np.ndarray, layers: int, recompute: bool) -> Step:
+    import keras
+    import tensorflow as tf
+
+    from icdkeras.layers.transformer_encoder import TransformerEncoder
+    from icdkeras.pretrained import Checkpoint
+
+    checkpoint = Checkpoint.open(name)
+    settings = checkpoint.encoder_settings(token_ids.shape[1], "sliding", window=WINDOW)
+    encoder = TransformerEncoder(**{**settings, "num_layers": layers}, recompute=recompute)
+    checkpoint.load_into(encoder)
+    optimizer = keras.optimizers.AdamW(LEARNING_RATE)
+    optimizer.build(encoder.trainable_weights)
+
+    # Sizes are left unknown, as they are in training.
+    @tf.function(input_signature=[tf.TensorSpec([None, None], tf.int32)])
+    def step(token_ids: tf.Tensor) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            states = encoder(token_ids, token_ids > 0, training=True)
+            loss = tf.reduce_mean(tf.square(states))
+        optimizer.apply(tape.gradient(loss, encoder.trainable_weights))
+        return loss
+
+    return lambda: float(step(token_ids))
+
+
+def transformers_step(name: str, token_ids: np.ndarray, layers: int, recompute: bool) -> Step:
+    import torch
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    narrow = transformers.RobertaModel.from_pretrained(
+        name, num_hidden_layers=layers, add_pooling_layer=False
+    )
+    state = narrow.state_dict()
+    table = state["embeddings.position_embeddings.weight"]
+    copies = -(-token_ids.shape[1] // (len(table) - 2))
+    table = torch.cat([table[:2], table[2:].repeat(copies, 1)])
+    state["embeddings.position_embeddings.weight"] = table
+    for key in [key for key in state if ".self." in key]:
+        projection, part = key.rsplit(".", 1)
+        state[f"{projection}_global.{part}"] = state[key]
+    config = {**narrow.config.to_dict(), "max_position_embeddings": len(table)}
+    del config["model_type"]
+    model = transformers.LongformerModel(
+        transformers.LongformerConfig(**config, attention_window=WINDOW), add_pooling_layer=False
+    )
+    model.load_state_dict(state)
+    model.train()
+    if recompute:
+        model.gradient_checkpointing_enable()
+    optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE)
+    inputs = torch.tensor(token_ids).long()
+    is_global = torch.zeros_like(inputs)
+    is_global[:, 0] = 1
+
+    def step() -> float:
+        loss = model(inputs, global_attention_mask=is_global).last_hidden_state.square().mean()
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss.item()
+
+    return step
+
+
+LIBRARIES = {"icdkeras": icdkeras_step, "transformers": transformers_step}
+
+
+def measure(library: str, length: int, options: argparse.Namespace) -> str:
+    """Table cells: the median seconds of a step after the first, and the process's peak GB."""
+    token_ids = np.random.default_rng(0).integers(5, 100, (1, length), dtype=np.int32)
+    step = LIBRARIES[library](options.checkpoint, token_ids, options.layers, options.recompute)
+    seconds = []
+    for _ in range(1 + options.steps):
+        start = time.perf_counter()
+        if not np.isfinite(step()):
+            raise FloatingPointError(f"The loss of {library} is not finite.")
+        seconds.append(time.perf_counter() - start)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return f"{statistics.median(seconds[1:]):.2f} | {gigabytes:.2f}"
+
+
+def measure_apart(library: str, length: int, options: argparse.Namespace) -> str:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        try:
+            return process.submit(measure, library, length, options).result()
+        except BrokenProcessPool:
+            return "killed | killed"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--lengths", type=int, nargs="+", default=[1024, 2048, 4096])
+    parser.add_argument("--layers", type=int, default=12)
+    parser.add_argument("--steps", type=int, default=2, help="timed steps, after one to warm up")
+    parser.add_argument("--libraries", nargs="+", choices=LIBRARIES, default=list(LIBRARIES))
+    parser.add_argument("--recompute", action="store_true", help="recompute activations, in both")
+    parser.add_argument("--checkpoint", default="FacebookAI/roberta-base")
+    options = parser.parse_args()
+    os.environ.update(CUDA_VISIBLE_DEVICES="-1", KERAS_BACKEND="tensorflow")
+    print("| Tokens | Library | Seconds a step | Peak memory (GB) |\n|---|---|---|---|")
+    for length in options.lengths:
+        for library in options.libraries:
+            cells = measure_apart(library, length, options)
+            print(f"| {length:,} | {library} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
