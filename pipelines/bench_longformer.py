@@ -20,6 +20,8 @@ from concurrent.futures.process import BrokenProcessPool
 
 import numpy as np
 
+import icdkeras  # before TensorFlow, whose CPU settings it chooses
+
 WINDOW = 512
 LEARNING_RATE = 1e-5
 Step = Callable[[], float]
@@ -130,6 +132,7 @@ def main() -> None:
     parser.add_argument("--checkpoint", default="FacebookAI/roberta-base")
     options = parser.parse_args()
     os.environ.update(CUDA_VISIBLE_DEVICES="-1", KERAS_BACKEND="tensorflow")
+    print(f"icdkeras {icdkeras.__version__}, {options.layers} layers, {os.cpu_count()} CPUs\n")
     print("| Tokens | Library | Seconds a step | Peak memory (GB) |\n|---|---|---|---|")
     for length in options.lengths:
         for library in options.libraries:
