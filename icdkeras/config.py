@@ -2,7 +2,6 @@
 
 import difflib
 import math
-import types
 import typing
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
@@ -44,6 +43,7 @@ class Config:
     recompute: bool = False
 
     # Head
+    labels: Literal["train", "corpus", "code_system"] | None = None
     head: Literal["max_logit", "max", "mean", "first", "target", "label", "self_attention"] = (
         "label"
     )
@@ -100,7 +100,7 @@ def _checked(key: str, value: object) -> Any:
     if key not in _FIELDS:
         raise InputError(f"There is no setting {key!r}. Did you mean {nearest(key, _FIELDS)!r}?")
     kind: Any = _FIELDS[key].type
-    if isinstance(kind, types.UnionType):
+    if type(None) in typing.get_args(kind):
         if value is None or str(value).lower() in ("", "none", "auto"):
             return None
         kind = typing.get_args(kind)[0]

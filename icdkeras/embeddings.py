@@ -58,7 +58,7 @@ def read_word_vectors(path: Path, size: int) -> KeyedVectors:
         try:
             vectors = KeyedVectors.load_word2vec_format(path, encoding="utf-8-sig", **options)
             break
-        except (ValueError, EOFError, StopIteration, OSError):
+        except (ValueError, TypeError, EOFError, OSError):
             continue
     else:
         raise InputError(

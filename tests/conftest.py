@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from tests import tiny
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
 
 @pytest.fixture(scope="session")
 def real_data():
@@ -11,3 +15,39 @@ def real_data():
     if not folder:
         pytest.skip("ICDKERAS_TEST_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """The folder of a small synthetic corpus. Do not change it."""
+    return tiny.prepare(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def run(corpus, tmp_path_factory):
+    """A two-headed `cnn_hp` that has learnt the small corpus. Do not change it."""
+    import icdkeras
+
+    settings = {**tiny.SETTINGS, "epochs": 12, "num_heads": 2}
+    return icdkeras.train("cnn_hp", corpus, tmp_path_factory.mktemp("run") / "run", **settings)
+
+
+@pytest.fixture(scope="session")
+def export(run, tmp_path_factory):
+    """The folder of version 1 of `run`'s export. Do not change it."""
+    import icdkeras
+
+    return icdkeras.export_run(run, tmp_path_factory.mktemp("export"), top_k=5, explain_k=3)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command, and return its status, output and errors."""
+    from icdkeras.cli import main
+
+    def call(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return (status, *capsys.readouterr())
+
+    return call

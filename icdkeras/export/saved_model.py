@@ -34,7 +34,7 @@ TOLERANCE = 1e-4
 def export_run(run: Run | PathLike, out: PathLike, top_k: int = 50, explain_k: int = 15) -> Path:
     """Write `run` as a SavedModel in `out/<next version>/`, and return that folder.
 
-    `serving_default` returns each note's `top_k` most probable codes, and `explain` its `explain_k`.
+    `serving_default` returns a note's `top_k` most probable codes, and `explain` `explain_k`.
     """
     out = Path(out)
     if min(top_k, explain_k) < 1:

@@ -39,6 +39,8 @@ class Signatures:
         self.module.label_ids = tf.lookup.StaticHashTable(
             tf.lookup.KeyValueTensorInitializer(as_tensor(run.codes), tf.range(len(run.codes))), -1
         )
+        # Traced once, for all signatures.
+        self._read = tf.function(self._read_notes, input_signature=[TEXT], autograph=False)
 
     def functions(self) -> dict[str, Any]:
         functions = {
@@ -80,7 +82,7 @@ class Signatures:
             outputs[name] = tf.where(mask, outputs[name], tf.zeros_like(outputs[name]))[:, :width]
         return {**outputs, "codes": readable_text(codes, 200)[0], "known": known[:, :width]}
 
-    def _read(self, text: tf.Tensor) -> _Read:
+    def _read_notes(self, text: tf.Tensor) -> _Read:
         model, calibration = self.run.model, self.run.manifest.calibration
         tokens = self.run.tokenizer(text)
         states = model.encode({"token_ids": tokens.token_ids, "padding_mask": tokens.padding_mask})

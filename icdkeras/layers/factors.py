@@ -33,7 +33,9 @@ def dense_scores(factors: Factors, label_ids: Tensor | None = None) -> Tensor:
 def energies(factors: Factors, label_ids: Tensor | None = None) -> Tensor:
     """Float32 (batch, heads, labels, tokens)."""
     queries = _rows(factors.queries, label_ids)
-    return ops.cast(ops.matmul(queries, ops.swapaxes(factors.keys, 2, 3)), "float32")
+    queries = ops.broadcast_to(queries, (ops.shape(factors.keys)[0], *ops.shape(queries)[1:]))
+    # As a product of matrices, this would transpose the keys in memory.
+    return ops.cast(ops.einsum("bhld,bhnd->bhln", queries, factors.keys), "float32")
 
 
 def split_heads(rows: Tensor, num_heads: int) -> Tensor:

@@ -59,14 +59,15 @@ class LabelAttention(FactoredHead):
     def factors(self, states: Tensor, padding_mask: Tensor) -> Factors:
         keys, values = self.projections(states, padding_mask)
         # The part of an energy that all children of a parent share: (batch, heads, tokens, parents)
-        shared = ops.zeros_like(keys[..., :1])
+        shared = ops.zeros((1, self.num_heads, 1, 1), keys.dtype)
         if self.num_parents:
             shared = self._parent_energy(keys, values, padding_mask)
         if self._aligns_keys(keys):
             # (q A + b) . k = q . (A k) + b . k, so the large product runs at the queries' size.
             alignment = ops.concatenate([self.alignment.kernel, self.alignment.bias[None]])
             aligned = ops.matmul(keys, ops.swapaxes(self.projections.queries(alignment), 1, 2))
-            keys, shared = aligned[..., :-1], shared + aligned[..., -1:]
+            keys, offset = ops.split(aligned, [self.query_dim], axis=-1)
+            shared = shared + offset
             queries = ops.repeat(ops.cast(self.queries, keys.dtype)[None], self.num_heads, axis=0)
         else:
             queries = self._head_queries(self.queries)

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from icdkeras import datasets, layers
 from icdkeras.config import Config
-from icdkeras.corpora import Corpus, Label, write_labels
+from icdkeras.corpora import Corpus, Label, code_system_labels, write_labels
 from icdkeras.errors import InputError
 from icdkeras.models import Sizes, build_model
 from icdkeras.pretrained import Checkpoint
@@ -27,23 +27,34 @@ SHORTLIST = 128
 MANY_LABELS = 1000
 
 
-def model_labels(corpus: Corpus) -> list[Label]:
-    """A fixed list whole, or else the labels that have a training note to learn from."""
-    return [label for label in corpus.labels if corpus.closed or label.train_count]
+def model_labels(config: Config, corpus: Corpus) -> list[Label]:
+    if config.labels == "train":
+        return [label for label in corpus.labels if label.train_count]
+    if config.labels == "corpus":
+        return corpus.labels
+    if not corpus.code_systems:
+        raise InputError(
+            f"labels=code_system needs ICD codes, and {corpus.path} has opaque labels. "
+            "Prepare it again with --code-system icd9 or icd10."
+        )
+    listed = {label.code for label in corpus.labels}
+    return [*corpus.labels, *(x for x in code_system_labels(corpus) if x.code not in listed)]
 
 
 def settle(config: Config, corpus: Corpus) -> Config:
     """Fill in the settings that depend on the corpus."""
-    if config.shortlist is not None:
-        return config
-    many = config.head == "label" and len(model_labels(corpus)) >= MANY_LABELS
-    return replace(config, shortlist=SHORTLIST if many else 0)
+    if config.labels is None:
+        config = replace(config, labels="corpus" if corpus.closed else "train")
+    if config.shortlist is None:
+        many = config.head == "label" and len(model_labels(config, corpus)) >= MANY_LABELS
+        config = replace(config, shortlist=SHORTLIST if many else 0)
+    return config
 
 
 def start_run(
     folder: Path, preset: str, config: Config, corpus: Corpus, cache: Path | None
 ) -> None:
-    labels = model_labels(corpus)
+    labels = model_labels(config, corpus)
     _check_corpus(preset, config, corpus, labels)
     work = folder / files.UNFINISHED
     work.mkdir()
