@@ -1,7 +1,7 @@
 """Run a model's methods compiled, on TensorFlow or on JAX."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import keras
@@ -39,15 +39,27 @@ def compile_inference(
     """
     if on_jax():
         return _compile_for_jax(model, function, fixed_lengths(max_tokens))
+    traced = trace_once(function, variable_width=("token_ids", "padding_mask", "label_ids"))
+    return lambda inputs: keras.tree.map_structure(np.asarray, traced(inputs))
+
+
+def trace_once(
+    function: Callable[[Any], Any], variable_width: Collection[str]
+) -> Callable[..., Any]:
+    """A `tf.function` of arrays by name, for any batch size and any width of the named ones."""
     import tensorflow as tf
 
-    traces: dict[tuple[str, ...], Any] = {}
+    traces = []
 
-    def call(inputs: Inputs) -> Any:
-        if (names := tuple(inputs)) not in traces:
-            specs = {name: tf.TensorSpec([None, None], x.dtype) for name, x in inputs.items()}
-            traces[names] = tf.function(function, input_signature=[specs], autograph=False)
-        return keras.tree.map_structure(np.asarray, traces[names](inputs))
+    def spec(name: str, array: Any) -> Any:
+        free = 2 if name in variable_width else 1
+        return tf.TensorSpec([None] * free + list(array.shape[free:]), array.dtype)
+
+    def call(inputs: Mapping[str, Any]) -> Any:
+        if not traces:
+            specs = {name: spec(name, array) for name, array in inputs.items()}
+            traces.append(tf.function(function, input_signature=[specs], autograph=False))
+        return traces[0](inputs)
 
     return call
 
@@ -63,12 +75,13 @@ def _compile_for_jax(
             return function(inputs)
 
     def pad(name: str, array: np.ndarray) -> np.ndarray:
-        rows, width = array.shape
+        rows, width, *rest = array.shape
         if name == "label_ids":
             wanted = 16 * -(-width // 16)
         else:
             wanted = next(length for length in lengths if length >= width)
-        return np.pad(array, [(0, -rows % 16 if rows > 1 else 0), (0, wanted - width)])
+        extra = [-rows % 16 if rows > 1 else 0, wanted - width, *(0 for _ in rest)]
+        return np.pad(array, [(0, count) for count in extra])
 
     def call(inputs: Inputs) -> Any:
         padded = {name: pad(name, array) for name, array in inputs.items()}

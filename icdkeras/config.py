@@ -2,12 +2,17 @@
 
 import difflib
 import math
+import re
 import typing
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
 from icdkeras.errors import InputError
+
+TiedPart = Literal[
+    "synonyms", "evidence", "mining", "meaning", "reliability", "context", "rivalry", "reader"
+]
 
 
 def _number(default: float | None, low: float, below: float = math.inf) -> Any:
@@ -24,7 +29,7 @@ class Config:
     word_vectors: str | None = None
 
     # Encoder
-    encoder: Literal["cnn", "bigru", "bilstm", "transformer"] = "cnn"
+    encoder: Literal["cnn", "bigru", "bilstm", "transformer", "spelling"] = "cnn"
     embedding_dim: int = _number(100, 1)
     hidden_dim: int = _number(100, 1)
     kernel_sizes: tuple[int, ...] = (3, 4, 5)
@@ -44,12 +49,13 @@ class Config:
 
     # Head
     labels: Literal["train", "corpus", "code_system"] | None = None
-    head: Literal["max_logit", "max", "mean", "first", "target", "label", "self_attention"] = (
-        "label"
-    )
+    head: Literal[
+        "max_logit", "max", "mean", "first", "target", "label", "self_attention", "tied"
+    ] = "label"
     queries: Literal["random", "pretrained"] = "random"
     hierarchical: bool = False
     num_heads: int = _number(1, 1)
+    without: tuple[TiedPart, ...] = ()
 
     # Training
     recipe: Literal["tuned", "paper"] = "tuned"
@@ -121,10 +127,10 @@ def _convert(kind: Any, value: object) -> Any:
     if typing.get_origin(kind) is Literal:
         return {choice: choice for choice in typing.get_args(kind)}[text.lower()]
     if typing.get_origin(kind) is tuple:
-        sizes = tuple(int(part) for part in text.strip("()[], ").split(","))
-        if min(sizes) < 1:
+        parts = tuple(_convert(typing.get_args(kind)[0], x) for x in re.findall(r"[-.\w]+", text))
+        if typing.get_args(kind)[0] is int and min(parts) < 1:
             raise ValueError(text)
-        return sizes
+        return parts
     if kind is bool:
         return {"true": True, "1": True, "false": False, "0": False}[text.lower()]
     return kind(text)
@@ -133,4 +139,6 @@ def _convert(kind: Any, value: object) -> Any:
 def _describe(kind: Any) -> str:
     if typing.get_origin(kind) is Literal:
         return "one of " + ", ".join(typing.get_args(kind))
-    return _KINDS.get(kind, "positive whole numbers with commas between them")
+    if typing.get_origin(kind) is tuple:
+        return f"a list with commas, each entry {_describe(typing.get_args(kind)[0])}"
+    return _KINDS[kind]

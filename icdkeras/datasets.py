@@ -3,21 +3,28 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from icdkeras.corpora import Document
+from icdkeras.storage import read_json, write_json
 from icdkeras.tokenizers.base import Tokenizer, as_tensor
 
+SHAPES = "shapes.json"
 NOTES_PER_SHARD = 2048
 SHUFFLED_NOTES = 8192
 # Notes are sorted by length in pools of this many batches, and the batches then shuffled.
 POOLED_BATCHES = 64
 
-Example = tuple[np.ndarray, Sequence[int]]  # token ids and label ids
+
+class Example(NamedTuple):
+    token_ids: np.ndarray  # (tokens,), or with further axes
+    label_ids: Sequence[int]
+    matches: np.ndarray = np.zeros(0, np.float32)  # of one shape for all notes
 
 
 def tokenize(
@@ -25,24 +32,31 @@ def tokenize(
 ) -> Iterator[Example]:
     """Each document's ids. A gold code outside `codes` is left out."""
     label_ids = {code: index for index, code in enumerate(codes)}
-    call = tf.function(tokenizer.__call__, input_signature=[tf.TensorSpec([None], tf.string)])
+    call = tf.function(
+        tokenizer.__call__, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
+    )
     remaining = iter(documents)
     while batch := list(islice(remaining, 64)):
         tokens = call(as_tensor([document.text for document in batch]))
         rows = zip(batch, tokens.token_ids.numpy(), tokens.padding_mask.numpy(), strict=True)
         for document, token_ids, padding_mask in rows:
-            yield token_ids[padding_mask], [label_ids[c] for c in document.labels if c in label_ids]
+            known = [label_ids[code] for code in document.labels if code in label_ids]
+            yield Example(token_ids[padding_mask], known)
 
 
 def write_shards(folder: Path, examples: Iterable[Example]) -> None:
-    """A record is int32 values: the number of labels, the label ids, the token ids."""
+    """A record is 4-byte values: the number of labels, the matches, label ids and token ids."""
     folder.mkdir(parents=True)
     remaining = iter(examples)
-    for index, shard in enumerate(iter(lambda: list(islice(remaining, NOTES_PER_SHARD)), [])):
+    for index, first in enumerate(remaining):
         with tf.io.TFRecordWriter(str(folder / f"{index:06d}.tfrecord")) as writer:
-            for token_ids, label_ids in shard:
-                values = np.concatenate([[len(label_ids)], label_ids, token_ids])
-                writer.write(values.astype("<i4").tobytes())
+            for token_ids, label_ids, matches in chain(
+                [first], islice(remaining, NOTES_PER_SHARD - 1)
+            ):
+                parts = [[len(label_ids)], matches.view(np.int32), label_ids, token_ids]
+                writer.write(b"".join(np.asarray(part, "<i4").tobytes() for part in parts))
+        shapes = {"token": first.token_ids.shape[1:], "matches": first.matches.shape}
+        write_json(folder / SHAPES, shapes)
 
 
 @dataclass(frozen=True)
@@ -51,7 +65,8 @@ class Batches:
 
     - `token_ids` and `padding_mask`: (rows, tokens);
     - `targets`: (rows, num_labels) of 0 and 1;
-    - `real`: (rows,), 0 for the rows that only fill a batch up to a multiple of `row_multiple`.
+    - `real`: (rows,), 0 for the rows that only fill a batch up to a multiple of `row_multiple`;
+    - `matches`, if the examples had them.
 
     With `lengths`, batches are padded to the next of these, so that a compiler sees few shapes.
     """
@@ -74,10 +89,12 @@ class Batches:
         records = tf.data.TFRecordDataset(files)
         if seed is not None:
             records = records.shuffle(SHUFFLED_NOTES, seed=seed)
-        batches = records.batch(POOLED_BATCHES * self.batch_size).flat_map(self._by_length)
+        plain = tf.autograph.experimental.do_not_convert  # converting takes longer than running
+        pools = records.batch(POOLED_BATCHES * self.batch_size)
+        batches = pools.flat_map(plain(self._by_length))
         if seed is not None:
             batches = batches.shuffle(POOLED_BATCHES, seed=seed)
-        return batches.map(self._decode).prefetch(2)
+        return batches.map(plain(self._decode)).prefetch(2)
 
     def _by_length(self, records: tf.Tensor) -> tf.data.Dataset:
         num_tokens = tf.strings.length(records) // 4 - _label_counts(records)
@@ -85,12 +102,14 @@ class Batches:
         return tf.data.Dataset.from_tensor_slices(ordered).batch(self.batch_size)
 
     def _decode(self, records: tf.Tensor) -> dict[str, tf.Tensor]:
+        shapes = read_json(self.folder / SHAPES)
+        header = 4 * (1 + math.prod(shapes["matches"]))
         num_notes = tf.size(records)
-        filler = tf.fill([-num_notes % self.row_multiple], b"\0\0\0\0")
-        records = tf.concat([records, filler], axis=0)
-        counts = _label_counts(records)
-        labels = _ragged(tf.strings.substr(records, tf.fill(tf.shape(counts), 4), 4 * counts))
-        tokens = _ragged(tf.strings.substr(records, 4 + 4 * counts, -tf.ones_like(counts)))
+        records = tf.concat([records, tf.fill([-num_notes % self.row_multiple], bytes(header))], 0)
+        sizes = 4 * _label_counts(records)
+        labels = _ragged(tf.strings.substr(records, tf.fill(tf.shape(sizes), header), sizes))
+        tokens = tf.strings.substr(records, header + sizes, -tf.ones_like(sizes))
+        tokens = _ragged(tokens, shapes["token"])
         num_tokens = tf.cast(tokens.row_lengths(), tf.int32)
         width = tf.maximum(tf.reduce_max(num_tokens), 1)
         if self.lengths:
@@ -98,18 +117,25 @@ class Batches:
         rows = tf.size(records)
         cells = tf.stack([tf.cast(labels.value_rowids(), tf.int32), labels.values], axis=1)
         marks = tf.scatter_nd(cells, tf.ones_like(labels.values), [rows, self.num_labels])
-        return {
-            "token_ids": tokens.to_tensor(shape=[rows, width]),
+        batch = {
+            "token_ids": tokens.to_tensor(shape=[rows, width, *shapes["token"]]),
             "padding_mask": tf.sequence_mask(num_tokens, width),
             "targets": tf.cast(marks > 0, tf.float32),
             "real": tf.sequence_mask(num_notes, rows, tf.float32),
         }
+        if header > 4:
+            matches = tf.io.decode_raw(tf.strings.substr(records, 4, header - 4), tf.float32)
+            batch["matches"] = tf.reshape(matches, [-1, *shapes["matches"]])
+        return batch
 
 
 def _label_counts(records: tf.Tensor) -> tf.Tensor:
     return tf.io.decode_raw(tf.strings.substr(records, 0, 4), tf.int32)[:, 0]
 
 
-def _ragged(rows: tf.Tensor) -> tf.RaggedTensor:
-    values = tf.io.decode_raw(tf.strings.reduce_join(rows), tf.int32)
-    return tf.RaggedTensor.from_row_lengths(values, tf.strings.length(rows) // 4, validate=False)
+def _ragged(rows: tf.Tensor, inner_shape: Sequence[int] = ()) -> tf.RaggedTensor:
+    values = tf.reshape(
+        tf.io.decode_raw(tf.strings.reduce_join(rows), tf.int32), [-1, *inner_shape]
+    )
+    lengths = tf.strings.length(rows) // (4 * math.prod(inner_shape))
+    return tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)

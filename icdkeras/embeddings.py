@@ -19,7 +19,7 @@ from icdkeras.errors import InputError
 logger = logging.getLogger(__name__)
 
 # A small text is read more often, until about this many words have gone by.
-WORD_BUDGET = 4_000_000
+WORD_BUDGET = 9_000_000
 TITLE_WORD_BUDGET = 4_000_000
 
 
@@ -35,10 +35,11 @@ def write_sentences(path: Path, sentences: Iterable[Sequence[str]]) -> Counter[s
 
 def train_word_vectors(sentences: Path, size: int, seed: int, tuned: bool) -> KeyedVectors:
     """Word2Vec: CBOW for 5 epochs as in the paper, or skip-gram, which needs less text."""
-    model = Word2Vec(vector_size=size, window=5, min_count=2, sg=tuned, seed=seed, workers=1)
+    options = {"sg": 1, "alpha": 0.05, "sample": 1e-4} if tuned else {}
+    model = Word2Vec(vector_size=size, window=5, min_count=2, seed=seed, workers=1, **options)
     model.build_vocab(corpus_file=str(sentences))
     if len(model.wv):
-        epochs = _epochs(WORD_BUDGET, model.corpus_total_words, 2, 15) if tuned else 5
+        epochs = _epochs(WORD_BUDGET, model.corpus_total_words, 2, 40) if tuned else 5
         with _Progress("Word vectors", epochs) as progress:
             model.train(
                 corpus_file=str(sentences),
@@ -87,7 +88,7 @@ def word_matrix(vectors: KeyedVectors, vocabulary: Sequence[str], seed: int) -> 
 
 def train_title_vectors(titles: Sequence[list[str]], size: int, seed: int) -> np.ndarray:
     """Doc2Vec (PV-DM) over all `titles` at once: a standardised row for each."""
-    epochs = _epochs(TITLE_WORD_BUDGET, sum(map(len, titles)), 5, 100)
+    epochs = _epochs(TITLE_WORD_BUDGET, sum(map(len, titles)), 5, 30)
     with tempfile.TemporaryDirectory() as folder, _Progress("Title vectors", epochs) as progress:
         # From a file gensim is several times faster. It numbers the lines that are not blank.
         path = Path(folder, "titles.txt")

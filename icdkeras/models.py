@@ -20,6 +20,7 @@ class Sizes:
     parents: Sequence[int] | None = None  # for each label, the index of its parent
     max_true_labels: int = 64
     transformer: Mapping[str, Any] | None = None  # the arguments of `TransformerEncoder`
+    tied: Mapping[str, int] | None = None  # the sizes of `TiedAttention`'s tables
 
 
 def build_model(config: Config, sizes: Sizes, dtype: str = "float32") -> layers.Coder:
@@ -38,6 +39,8 @@ def _encoder(config: Config, sizes: Sizes, dtype: str) -> keras.layers.Layer:
     if sizes.transformer is not None:
         memory = {"recompute": config.recompute, "frozen_layers": config.frozen_layers}
         return layers.TransformerEncoder(**{**sizes.transformer, **memory}, dtype=dtype)
+    if config.encoder == "spelling":
+        return layers.SpellingEncoder(sizes.vocabulary_size, config.embedding_dim, dtype=dtype)
     words: dict[str, Any] = {
         "vocabulary_size": sizes.vocabulary_size,
         "embedding_dim": config.embedding_dim,
@@ -73,6 +76,9 @@ def _head(config: Config, sizes: Sizes, dtype: str) -> layers.Head:
                 max_true_labels=sizes.max_true_labels,
                 dtype=dtype,
             )
+        case "tied":
+            tables = sizes.tied or {}
+            return layers.TiedAttention(sizes.num_labels, without=config.without, **tables)
         case "target":
             return layers.TargetAttention(sizes.num_labels, config.num_heads, dtype=dtype)
         case "self_attention":

@@ -95,6 +95,17 @@ def _zhang(description: str, **head: Any) -> Preset:
 
 
 PRESETS: dict[str, Preset] = {
+    "cnn_tied": Preset(
+        "Phrases tied to titles: learns from few notes, and knows codes that it has never seen",
+        {
+            "encoder": "spelling",
+            "head": "tied",
+            "dropout": 0.0,
+            "batch_size": 8,
+            "precision": "float32",
+        },
+        {"learning_rate": 1e-2, "weight_decay": 0.01, "epochs": 4},
+    ),
     **{name: preset for prefix in _ENCODERS for name, preset in _metzner(prefix).items()},
     "bert_base": _zhang("BERT, no attention head: the first token", head="first"),
     "bert_att": _zhang("BERT, one self-attention layer", head="self_attention", num_layers=1),
@@ -121,7 +132,14 @@ def _check_combination(name: str, config: Config) -> None:
     transformer = config.encoder == "transformer"
     if transformer and not config.checkpoint:
         raise InputError(f"{name} needs checkpoint=, a Hugging Face name or a folder.")
+    if config.head == "tied" or config.encoder == "spelling":
+        fixed = (config.encoder, config.head, config.recipe, config.precision)
+        if fixed != ("spelling", "tied", "tuned", "float32"):
+            raise InputError(
+                "cnn_tied has one encoder, head, recipe and precision. Leave them out."
+            )
     needs = {
+        "without": (config.without, config.head == "tied", "a title-tied model"),
         "checkpoint": (config.checkpoint, transformer, "a transformer"),
         "word_vectors": (config.word_vectors, not transformer, "a model that reads words"),
         "num_heads": (

@@ -57,7 +57,9 @@ def write_corpus(folder: Path, case: Case) -> Path:
     rows += [{"text": s, "labels": ["c0"], "split": s} for s in ("validation", "test")]
     (folder / "notes.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     # The titles name every word, which makes the vocabulary whole.
-    titles = np.array_split(np.arange(max(VOCABULARY, case.num_labels)) % VOCABULARY, case.num_labels)
+    titles = np.array_split(
+        np.arange(max(VOCABULARY, case.num_labels)) % VOCABULARY, case.num_labels
+    )
     lines = (f"c{label},{as_text(title)}\n" for label, title in enumerate(titles))
     (folder / "titles.csv").write_text("code,title\n" + "".join(lines))
     corpus = folder / "corpus"
@@ -92,7 +94,10 @@ def explain_ratio(run: Path) -> float:
     signatures = tf.saved_model.load(icdkeras.export_run(run, run.parent / "export")).signatures
     text = tf.constant([as_text(np.arange(MAX_TOKENS))])
     times = [
-        [seconds(lambda f=signatures[name]: f(text=text)) for name in ("explain", "serving_default")]  # type: ignore[misc]
+        [
+            seconds(lambda f=signatures[name]: f(text=text))
+            for name in ("explain", "serving_default")
+        ]  # type: ignore[misc]
         for _ in range(16)
     ]
     explain, plain = np.median(times[1:], axis=0)

@@ -13,7 +13,7 @@ def shards(tmp_path, monkeypatch):
         for note in range(99)
     ]
     examples.append((np.array([], int), [4]))
-    datasets.write_shards(tmp_path / "shards", examples)
+    datasets.write_shards(tmp_path / "shards", (datasets.Example(*pair) for pair in examples))
     return tmp_path / "shards", examples
 
 

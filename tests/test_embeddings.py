@@ -6,7 +6,9 @@ from icdkeras import InputError, embeddings
 VECTORS = "cough 1 0\nFever 0 2\nrash -1 1\n"
 
 
-@pytest.mark.parametrize("text", [VECTORS, "3 2\n" + VECTORS, "\ufeff" + VECTORS.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "text", [VECTORS, "3 2\n" + VECTORS, "\ufeff" + VECTORS.replace("\n", "\r\n")]
+)
 def test_vectors_are_looked_up_by_word_not_by_row(tmp_path, text):
     (tmp_path / "vectors.txt").write_text(text, newline="")
     vectors = embeddings.read_word_vectors(tmp_path / "vectors.txt", 2)

@@ -10,8 +10,10 @@ from icdkeras.layers.head import Head
 from icdkeras.layers.label_attention import LabelAttention
 from icdkeras.layers.pooling import Pooling
 from icdkeras.layers.recurrent_encoder import RecurrentEncoder
+from icdkeras.layers.spelling_encoder import SpellingEncoder
 from icdkeras.layers.stacked_self_attention import StackedSelfAttention
 from icdkeras.layers.target_attention import TargetAttention
+from icdkeras.layers.tied_attention import TiedAttention
 from icdkeras.layers.transformer_encoder import TransformerEncoder
 
 __all__ = [
@@ -21,7 +23,9 @@ __all__ = [
     "LabelAttention",
     "Pooling",
     "RecurrentEncoder",
+    "SpellingEncoder",
     "StackedSelfAttention",
     "TargetAttention",
+    "TiedAttention",
     "TransformerEncoder",
 ]

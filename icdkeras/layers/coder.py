@@ -33,7 +33,7 @@ class Coder(keras.Model):
 
     def call(self, inputs: Mapping[str, Tensor], training: bool | None = None) -> Tensor:
         states = self.encode(inputs, training)
-        return self.head(states, inputs["padding_mask"], training=training)
+        return self.head(states, inputs["padding_mask"], training=training, **_known(inputs))
 
     def encode(self, inputs: Mapping[str, Tensor], training: bool | None = None) -> Tensor:
         states = self.encoder(inputs["token_ids"], inputs["padding_mask"], training=training)
@@ -41,7 +41,8 @@ class Coder(keras.Model):
 
     def training_loss(self, inputs: Mapping[str, Tensor], targets: Tensor) -> Tensor:
         """The loss (batch,) that training minimises, given 0/1 `targets` (batch, num_labels)."""
-        return self.head.training_loss(self.encode(inputs, True), inputs["padding_mask"], targets)
+        states = self.encode(inputs, training=True)
+        return self.head.training_loss(states, inputs["padding_mask"], targets, **_known(inputs))
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -58,3 +59,8 @@ class Coder(keras.Model):
             for name in ("encoder", "head")
         }
         return cls(**{**config, **parts})
+
+
+def _known(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """What `TiedAttention` would compute anew in every epoch, if training has stored it."""
+    return {"matches": inputs["matches"]} if "matches" in inputs else {}

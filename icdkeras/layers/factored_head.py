@@ -38,12 +38,10 @@ class FactoredHead(Head):
         mask = padding_mask[:, None, None, :]
         return ops.where(mask, energy, 0.0), masked_softmax(energy, mask)
 
-    def training_loss(
-        self, states: Tensor, padding_mask: Tensor, targets: Tensor, training: bool = True
-    ) -> Tensor:
+    def training_loss(self, states: Tensor, padding_mask: Tensor, targets: Tensor) -> Tensor:
         size = self.shortlist + self.max_true_labels
         if not self.shortlist or size >= self.num_labels:
-            return super().training_loss(states, padding_mask, targets, training)
+            return super().training_loss(states, padding_mask, targets)
         factors = self.factors(states, padding_mask)
         label_ids = choose_labels(factors, self.bias, padding_mask, targets, size)
         logits = dense_scores(factors, label_ids) + ops.take(self.bias, label_ids)

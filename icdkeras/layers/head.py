@@ -34,11 +34,9 @@ class Head(keras.layers.Layer):
         """
         raise NotImplementedError(f"{type(self).__name__} has no attention.")
 
-    def training_loss(
-        self, states: Tensor, padding_mask: Tensor, targets: Tensor, training: bool = True
-    ) -> Tensor:
+    def training_loss(self, states: Tensor, padding_mask: Tensor, targets: Tensor) -> Tensor:
         """Each note's binary cross-entropy, averaged over the labels."""
-        logits = self(states, padding_mask, training=training)
+        logits = self(states, padding_mask, training=True)
         return ops.mean(ops.binary_crossentropy(targets, logits, from_logits=True), axis=1)
 
     def add_matrix(self, name: str, rows: int, columns: int) -> keras.Variable:

@@ -1,6 +1,7 @@
 """run.json, and the names of the other files in a run."""
 
 import platform
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -31,13 +32,20 @@ class TrainingData:
     path: str
     name: str
     synthetic: bool
+    code_systems: Sequence[str]
     content_hash: str
     counts: dict[str, int]
 
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
-        path = str(corpus.path.resolve())
-        return cls(path, corpus.name, corpus.synthetic, corpus.content_hash, corpus.counts)
+        return cls(
+            str(corpus.path.resolve()),
+            corpus.name,
+            corpus.synthetic,
+            corpus.code_systems,
+            corpus.content_hash,
+            corpus.counts,
+        )
 
 
 def package_versions() -> dict[str, str]:

@@ -15,11 +15,13 @@ RESERVED = ("[padding]", "[unknown]")
 UNKNOWN_ID = 1
 REMOVED = "[removed]"
 MAX_WORD_LENGTH = 40  # characters; the rest of a longer word is ignored
+SPELLED = 22  # characters of a word that `describe` gives
 
 # What MIMIC-III and MIMIC-IV put in the place of a name or a date.
 _PLACEHOLDER = r"\[\*\*[^\[\]]*\*\*\]|_{3,}"
 # Scripts without spaces between words are read a character at a time.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]\pM*"
+_ACCENTS = r"[\x{0300}-\x{036f}]"
 _KEPT = f"{_PLACEHOLDER}|{_UNSPACED}"
 # A mark after a separator, such as an emoji's variation selector, belongs to no word.
 _SEPARATOR = r"[^\pL\pN\pM]\pM*"
@@ -43,11 +45,8 @@ def split_words(texts: tf.Tensor, max_tokens: int, keep_numbers: bool = True) ->
         pieces = [tf.ragged.boolean_mask(rows, wanted) for rows in pieces]
     truncated = was_cut | (pieces[0].row_lengths() > max_tokens)
     words, starts, ends = (rows[:, :max_tokens] for rows in pieces)
-    return Words(
-        words.with_flat_values(_normalize(words.flat_values)),
-        *_character_offsets(texts, starts, ends),
-        truncated,
-    )
+    starts, ends = _character_offsets(texts, starts, ends)
+    return Words(words.with_flat_values(_normalize(words.flat_values)), starts, ends, truncated)
 
 
 def read_words(
@@ -55,7 +54,7 @@ def read_words(
 ) -> Iterator[list[str]]:
     """Stream `split_words` over Python strings."""
 
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
     def joined(batch: tf.Tensor) -> tf.Tensor:
         words = split_words(batch, max_tokens, keep_numbers).words
         return tf.strings.reduce_join(words, axis=1, separator=" ")
@@ -66,19 +65,27 @@ def read_words(
 
 
 class WordTokenizer(Tokenizer):
-    """Looks words up in `vocabulary`, whose first entries are `RESERVED`."""
+    """Looks words up in `vocabulary`, whose first entries are `RESERVED`.
+
+    With `spelling`, `token_ids` gains a last axis: see `describe`.
+    """
 
     kind = "words"
     phrase_sizes = (3, 4, 5)
 
     def __init__(
-        self, vocabulary: Sequence[str], max_tokens: int, keep_numbers: bool = True
+        self,
+        vocabulary: Sequence[str],
+        max_tokens: int,
+        keep_numbers: bool = True,
+        spelling: bool = False,
     ) -> None:
         super().__init__()
         self.vocabulary = tuple(vocabulary)
         self.vocabulary_size = len(vocabulary)
         self.max_tokens = max_tokens
         self.keep_numbers = keep_numbers
+        self.spelling = spelling
         self.table = tf.lookup.StaticHashTable(
             tf.lookup.KeyValueTensorInitializer(
                 as_tensor(vocabulary), tf.range(len(vocabulary), dtype=tf.int32)
@@ -88,11 +95,25 @@ class WordTokenizer(Tokenizer):
 
     def __call__(self, texts: tf.Tensor) -> Tokens:
         words, starts, ends, truncated = split_words(texts, self.max_tokens, self.keep_numbers)
-        token_ids = words.with_flat_values(self.table.lookup(words.flat_values))
-        return Tokens.from_ragged(token_ids, starts, ends, truncated)
+        if not self.spelling:
+            token_ids = words.with_flat_values(self.table.lookup(words.flat_values))
+            return Tokens.from_ragged(token_ids, starts, ends, truncated)
+        numbers = words.with_flat_values(tf.range(tf.size(words.flat_values)) + 1)
+        tokens = Tokens.from_ragged(numbers, starts, ends, truncated)
+        rows = tf.pad(self.describe(words.flat_values), [[1, 0], [0, 0]])
+        return tokens._replace(token_ids=tf.gather(rows, tokens.token_ids))
+
+    def describe(self, words: tf.Tensor) -> tf.Tensor:
+        """A row for each word: its id, then the code points of "<word>" without accents."""
+        plain = tf.strings.regex_replace(tf_text.normalize_utf8(words, "NFD"), _ACCENTS, "")
+        marked = "<" + tf.strings.substr(plain, 0, SPELLED - 2, unit="UTF8_CHAR") + ">"
+        characters = tf.strings.unicode_decode(marked, "UTF-8").to_tensor(shape=[None, SPELLED])
+        return tf.concat([self.table.lookup(words)[:, None], characters], axis=1)
 
     def save(self, folder: Path) -> None:
-        settings = {"max_tokens": self.max_tokens, "keep_numbers": self.keep_numbers}
+        settings = {
+            name: getattr(self, name) for name in ("max_tokens", "keep_numbers", "spelling")
+        }
         write_json(folder / "words.json", {**settings, "vocabulary": list(self.vocabulary)})
 
     @classmethod

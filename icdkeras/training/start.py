@@ -1,6 +1,7 @@
 """All that a run needs before its first step: labels, tokenizer, shards and starting weights."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from icdkeras.pretrained import Checkpoint
 from icdkeras.runs import manifest as files
 from icdkeras.runs.evaluation import fingerprints
 from icdkeras.runs.manifest import Manifest, TrainingData
+from icdkeras.tied.start import TiedStart, broad_labels
 from icdkeras.tokenizers.base import Tokenizer
 from icdkeras.training.checkpoints import CHECKPOINT, Progress, save_checkpoint
 from icdkeras.training.vectors import Vectors
@@ -25,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 SHORTLIST = 128
 MANY_LABELS = 1000
+# Scoring holds a float for each note and label: 2 GB for this many notes and all of ICD-10-CM.
+MOST_NOTES_FOR_ALL_CODES = 5000
 
 
 def model_labels(config: Config, corpus: Corpus) -> list[Label]:
@@ -43,8 +47,12 @@ def model_labels(config: Config, corpus: Corpus) -> list[Label]:
 
 def settle(config: Config, corpus: Corpus) -> Config:
     """Fill in the settings that depend on the corpus."""
-    if config.labels is None:
+    if config.labels is None and config.head != "tied":
         config = replace(config, labels="corpus" if corpus.closed else "train")
+    elif config.labels is None:
+        fits = max(corpus.counts["validation"], corpus.counts["test"]) <= MOST_NOTES_FOR_ALL_CODES
+        whole = corpus.code_systems and fits and not corpus.closed
+        config = replace(config, labels="code_system" if whole else "corpus")
     if config.shortlist is None:
         many = config.head == "label" and len(model_labels(config, corpus)) >= MANY_LABELS
         config = replace(config, shortlist=SHORTLIST if many else 0)
@@ -58,32 +66,45 @@ def start_run(
     _check_corpus(preset, config, corpus, labels)
     work = folder / files.UNFINISHED
     work.mkdir()
-    vectors = Vectors(config, corpus, work, cache)
+    keras.utils.set_random_seed(config.seed)
+    if config.head == "tied":
+        vectors = Vectors(config, corpus, broad_labels(corpus, labels), work, cache)
+        model, tokenizer, sizes = _start_tied(folder, vectors, labels)
+    else:
+        model, tokenizer, sizes = _start(Vectors(config, corpus, labels, work, cache), labels)
+        for split in ("train", "validation"):
+            datasets.write_shards(work / split, _examples(corpus, split, tokenizer, labels))
+
+    save_checkpoint(work / CHECKPOINT, Progress(), {"model": model.variables})
+    (folder / files.TOKENIZER).mkdir()
+    tokenizer.save(folder / files.TOKENIZER)
+    write_labels(folder / files.LABELS, labels)
+    np.save(folder / files.FINGERPRINTS, np.unique(fingerprints(corpus.documents("train"))))
+    Manifest(preset, config, TrainingData.of(corpus), sizes, tokenizer.kind).write(folder)
+
+
+def _start(vectors: Vectors, labels: list[Label]) -> tuple[layers.Coder, Tokenizer, Sizes]:
+    config, corpus = vectors.config, vectors.corpus
     parents = sorted({(label.parent, label.parent_title) for label in labels})
     parent_ids = {parent: index for index, parent in enumerate(parents)}
-
     checkpoint = Checkpoint.open(config.checkpoint) if config.checkpoint else None
-    transformer = checkpoint and checkpoint.encoder_settings(
-        config.max_tokens, config.pattern, config.chunk_size, config.window
-    )
+    shape = (config.max_tokens, config.pattern, config.chunk_size, config.window)
+    transformer = checkpoint.encoder_settings(*shape) if checkpoint else None
     tokenizer = checkpoint.tokenizer(config.max_tokens) if checkpoint else vectors.tokenizer
     sizes = Sizes(
         vocabulary_size=tokenizer.vocabulary_size,
         num_labels=len(labels),
-        parents=[parent_ids[x.parent, x.parent_title] for x in labels]
-        if config.hierarchical
-        else None,
+        parents=[parent_ids[label.parent, label.parent_title] for label in labels],
         max_true_labels=max(len(document.labels) for document in corpus.documents("train")),
         transformer=transformer,
     )
 
-    keras.utils.set_random_seed(config.seed)
     model = build_model(config, sizes)
     if checkpoint:
         checkpoint.load_into(model.encoder)
     else:
         model.encoder.embedding.embeddings.assign(vectors.words())
-    if isinstance(model.head, layers.LabelAttention) and model.head.query_dim:
+    if config.head == "label" and config.queries == "pretrained":
         queries, parent_queries = vectors.titles(labels, [t or name for name, t in parents])
         model.head.queries.assign(queries)
         if config.hierarchical:
@@ -91,14 +112,25 @@ def start_run(
     if config.recipe == "tuned":
         counts = np.array([label.train_count for label in labels])
         model.head.bias.assign(np.log((counts + 0.5) / (corpus.counts["train"] - counts + 0.5)))
+    return model, tokenizer, sizes
 
-    _write_shards(work, corpus, tokenizer, labels)
-    save_checkpoint(work / CHECKPOINT, Progress(), {"model": model.variables})
-    (folder / files.TOKENIZER).mkdir()
-    tokenizer.save(folder / files.TOKENIZER)
-    write_labels(folder / files.LABELS, labels)
-    np.save(folder / files.FINGERPRINTS, np.unique(fingerprints(corpus.documents("train"))))
-    Manifest(preset, config, TrainingData.of(corpus), sizes, tokenizer.kind).write(folder)
+
+def _start_tied(
+    folder: Path, vectors: Vectors, labels: list[Label]
+) -> tuple[layers.Coder, Tokenizer, Sizes]:
+    config, corpus, tokenizer = vectors.config, vectors.corpus, vectors.tokenizer
+    tied = TiedStart(config, corpus, labels, tokenizer)
+    sizes = Sizes(tokenizer.vocabulary_size, len(labels), tied=tied.dictionary.sizes(labels))
+    model = build_model(config, sizes)
+    tied.initialize(model, vectors.words())
+    logger.info("Matching %s phrases in the notes.", f"{len(tied.dictionary.words):,}")
+    for split in ("train", "validation"):
+        examples = _examples(corpus, split, tokenizer, labels)
+        matched = tied.with_matches(model, examples, count=split == "train")
+        datasets.write_shards(folder / files.UNFINISHED / split, matched)
+    tied.dictionary.fill(model, labels)
+    tied.dictionary.save(folder)
+    return model, tokenizer, sizes
 
 
 def _check_corpus(preset: str, config: Config, corpus: Corpus, labels: list[Label]) -> None:
@@ -109,7 +141,7 @@ def _check_corpus(preset: str, config: Config, corpus: Corpus, labels: list[Labe
         raise InputError(f"No training note in {corpus.path} has a label.")
     remedy = (
         "Prepare it again with --code-system icd9 or icd10, or with --titles FILE (columns: code, "
-        "title, parent). A preset that ends in _r needs neither."
+        "title, parent). cnn_tied and cnn_r need neither."
     )
     if config.head == "label" and config.queries == "pretrained":
         untitled = sum(not label.title for label in labels)
@@ -121,11 +153,8 @@ def _check_corpus(preset: str, config: Config, corpus: Corpus, labels: list[Labe
         raise InputError(f"{preset} needs parents, and {corpus.path} has none. {remedy}")
 
 
-def _write_shards(work: Path, corpus: Corpus, tokenizer: Tokenizer, labels: list[Label]) -> None:
-    codes = [label.code for label in labels]
-    for split in ("train", "validation"):
-        examples = datasets.tokenize(corpus.documents(split), tokenizer, codes)
-        progress = tqdm(
-            examples, f"Tokenizing {split}", corpus.counts[split], leave=False, disable=None
-        )
-        datasets.write_shards(work / split, progress)
+def _examples(
+    corpus: Corpus, split: str, tokenizer: Tokenizer, labels: list[Label]
+) -> Iterable[datasets.Example]:
+    examples = datasets.tokenize(corpus.documents(split), tokenizer, [x.code for x in labels])
+    return tqdm(examples, f"Reading {split}", corpus.counts[split], leave=False, disable=None)

@@ -14,6 +14,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from icdkeras.backends import trace_once
 from icdkeras.config import Config
 from icdkeras.errors import InputError
 from icdkeras.layers import Coder
@@ -48,13 +49,7 @@ class TensorFlowEngine(Engine):
                 for variable in model.trainable_variables
                 if self.config.accumulation_steps > 1
             ]
-        specs = {
-            "token_ids": tf.TensorSpec([None, None], tf.int32),
-            "padding_mask": tf.TensorSpec([None, None], tf.bool),
-            "targets": tf.TensorSpec([None, model.head.num_labels]),
-            "real": tf.TensorSpec([None]),
-        }
-        graph = functools.partial(tf.function, input_signature=[specs], autograph=False)
+        graph = functools.partial(trace_once, variable_width=("token_ids", "padding_mask"))
         self._gradients, self._forward = self._replica_gradients, self._replica_logits
         if self.compiles:
             self._gradients = tf.function(self._gradients, jit_compile=True, autograph=False)

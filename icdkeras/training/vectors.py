@@ -21,14 +21,22 @@ logger = logging.getLogger(__name__)
 
 
 class Vectors:
-    """Reads training notes, unlabelled texts and titles; never a validation or test note.
+    """Reads training notes, unlabelled texts and the titles of `titled`; never another note.
 
     `work` is a scratch folder. With a `cache` folder, runs that need the same vectors share them.
     """
 
-    def __init__(self, config: Config, corpus: Corpus, work: Path, cache: Path | None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        corpus: Corpus,
+        titled: Sequence[Label],
+        work: Path,
+        cache: Path | None,
+    ) -> None:
         self.config = config
         self.corpus = corpus
+        self.titled = titled
         self.cache = cache
         self.sentences = work / "sentences.txt"
         self.tuned = config.recipe == "tuned"
@@ -39,7 +47,7 @@ class Vectors:
     def tokenizer(self) -> WordTokenizer:
         texts: Iterable[str] = (document.text for document in self.corpus.documents("train"))
         if self.tuned:
-            titles = (text for x in self.corpus.labels for text in (x.title, *x.synonyms))
+            titles = (text for x in self.titled for text in (x.title, *x.synonyms))
             texts = chain(texts, self.corpus.unlabelled(), titles)
         texts = tqdm(texts, "Counting words", unit="text", leave=False, disable=None)
         counts = embeddings.write_sentences(self.sentences, self._split(texts))
@@ -50,7 +58,8 @@ class Vectors:
                 f"No word occurs {self.config.min_count} times in the training notes of "
                 f"{self.corpus.path}. Check its text column, or lower min_count."
             )
-        return WordTokenizer([*RESERVED, *words], self.config.max_tokens, self.tuned)
+        spelling = self.config.encoder == "spelling"
+        return WordTokenizer([*RESERVED, *words], self.config.max_tokens, self.tuned, spelling)
 
     def words(self) -> np.ndarray:
         """A row for each word of the tokenizer."""
@@ -68,7 +77,9 @@ class Vectors:
             given = embeddings.read_word_vectors(path, config.embedding_dim)
             matrix = embeddings.word_matrix(given, vocabulary, config.seed)
         else:
-            matrix = self._cached(train, "words", config.min_count, config.max_tokens)
+            with self.sentences.open("rb") as file:
+                text = hashlib.file_digest(file, "sha256").hexdigest()
+            matrix = self._cached(train, "words", config.min_count, text)
         self.sentences.unlink()
         return self.scale * matrix
 
@@ -91,7 +102,7 @@ class Vectors:
             matrix[blank] = np.random.default_rng(seed).standard_normal((blank.sum(), size))
             return matrix
 
-        matrix = self.scale * self._cached(train, "titles", *wanted)
+        matrix = self.scale * self._cached(train, "titles", self.corpus.content_hash, *wanted)
         return matrix[: len(labels)], matrix[len(labels) :]
 
     def _split(self, texts: Iterable[str]) -> Iterator[list[str]]:
@@ -101,13 +112,7 @@ class Vectors:
         if self.cache is None:
             return compute()
         config = self.config
-        key += (
-            __version__,
-            self.corpus.content_hash,
-            config.embedding_dim,
-            config.seed,
-            self.tuned,
-        )
+        key += (__version__, config.embedding_dim, config.seed, self.tuned)
         path = self.cache / f"{key[0]}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.npy"
         if not path.is_file():
             with atomic_file(path) as scratch:

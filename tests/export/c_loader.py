@@ -49,7 +49,7 @@ class Runtime:
         ]
         self.libraries[1]._ZN10tensorflow21DisableXlaCompilationEv()
         self.status = self.call("NewStatus")
-        for name in ("regex_split_ops", "normalize_ops", "wordpiece_tokenizer"):
+        for name in ("regex_split_ops", "normalize_ops"):
             self.checked("LoadLibrary", bytes(text / "python" / "ops" / f"_{name}.so"))
         self.graph, tags = self.call("NewGraph"), (c.c_char_p * 1)(b"serve")
         options = self.call("NewSessionOptions")

@@ -17,10 +17,18 @@ from tests.export import c_loader
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="loads Linux libraries")
 
 PLAIN = "😀 Café: the patient has lobar pneumonia.".encode()
-ODD = [b"", b"?!...", b"\xff\xfe renal \xc3", b"a\0b", b"renal failure " * 360_000, b"x" * 5_000_000]
+ODD = [
+    b"",
+    b"?!...",
+    b"\xff\xfe renal \xc3",
+    b"a\0b",
+    b"renal failure " * 360_000,
+    b"x" * 5_000_000,
+]
 SIGNATURES = ("serving_default", "all_probabilities", "explain", "explain_codes")
-SERVER_TEXT_OPS = {"RegexSplitWithOffsets", "CaseFoldUTF8", "WordpieceTokenizeWithOffsets"}
+SERVER_TEXT_OPS = {"RegexSplitWithOffsets", "CaseFoldUTF8", "NormalizeUTF8"}
 MODELS = {
+    "cnn_tied": {},
     "bigru_p": {},
     "bilstm_t": {},
     "clf_hp": {"checkpoint": "roberta", "window": 8},

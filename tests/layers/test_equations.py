@@ -63,7 +63,9 @@ def check(head, states, mask, statement):
         np.testing.assert_allclose(logits[note], expected, atol=2e-5)
         for actual, wanted in zip((energy, attention), maps, strict=True):
             wanted = np.broadcast_to(wanted, (head.num_labels, *wanted.shape[1:]))
-            np.testing.assert_allclose(actual[note, ..., :length], wanted[label_ids[note]], atol=2e-5)
+            np.testing.assert_allclose(
+                actual[note, ..., :length], wanted[label_ids[note]], atol=2e-5
+            )
             assert not actual[note, ..., length:].any()
 
 

@@ -50,7 +50,9 @@ def test_tiles_give_the_dense_values_and_gradients(monkeypatch, by_note, num_hea
         np.testing.assert_allclose(
             tiled_scores.tiled_scores(factors, training), dense_scores(factors), atol=1e-5
         )
-    tiled = gradients(lambda x: ops.sum(ops.sin(tiled_scores.tiled_scores(Factors(*x), True))), arrays)
+    tiled = gradients(
+        lambda x: ops.sum(ops.sin(tiled_scores.tiled_scores(Factors(*x), True))), arrays
+    )
     dense = gradients(lambda x: ops.sum(ops.sin(dense_scores(Factors(*x)))), arrays)
     for ours, theirs in zip(tiled, dense, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-4)

@@ -100,7 +100,9 @@ def test_calibration_is_logistic_regression_and_lowers_the_error():
         Scores(c.probabilities(logits), truth, truth[:, :0]) for c in (Calibration(), calibration)
     )
     assert metrics.calibration_error(after) < 0.02 < 0.2 < metrics.calibration_error(before)
-    frequency, probability = calibration_curve(truth.ravel(), before.probabilities.ravel(), n_bins=10)
+    frequency, probability = calibration_curve(
+        truth.ravel(), before.probabilities.ravel(), n_bins=10
+    )
     np.testing.assert_allclose(
         np.array(metrics.reliability(before))[:, :2].T, [probability[1:], frequency[1:]], atol=1e-5
     )

@@ -42,6 +42,12 @@ def test_ids_truncation_and_odd_bytes(tmp_path):
     WordTokenizer([*RESERVED, "fever", "cough"], max_tokens=3).save(tmp_path)
     texts = [b"Fever rash cough", b"cough " * 4, b"\xff\xfefever\xc3", b"", b"x" * 1_000_000]
     tokens = WordTokenizer.load(tmp_path)(tf.constant(texts))
-    assert tokens.token_ids.numpy().tolist() == [[2, 1, 3], [3, 3, 3], [2, 0, 0], [0, 0, 0], [1, 0, 0]]
+    assert tokens.token_ids.numpy().tolist() == [
+        [2, 1, 3],
+        [3, 3, 3],
+        [2, 0, 0],
+        [0, 0, 0],
+        [1, 0, 0],
+    ]
     assert tokens.truncated.numpy().tolist() == [False, True, False, False, True]
     assert tokens.padding_mask.numpy().sum(axis=1).tolist() == [3, 3, 1, 0, 1]

@@ -53,7 +53,9 @@ def test_two_virtual_devices_with_accumulation(corpus, tmp_path):
 
 
 def test_accumulating_two_halves_is_one_batch(corpus, tmp_path):
-    halves = train(corpus, tmp_path / "a", **{**SETTINGS, "batch_size": 32, "accumulation_steps": 2})
+    halves = train(
+        corpus, tmp_path / "a", **{**SETTINGS, "batch_size": 32, "accumulation_steps": 2}
+    )
     assert_same(halves, train(corpus, tmp_path / "b", **{**SETTINGS, "batch_size": 64}))
 
 

@@ -1,0 +1,154 @@
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from icdkeras.layers.head import Head
+from icdkeras.layers.masking import Tensor, masked_softmax
+from icdkeras.layers.phrase_matcher import Matches, PhraseMatcher
+from icdkeras.layers.phrase_scorer import PhraseScorer, PhraseScores, take_by_note
+from icdkeras.layers.spelling_encoder import add_table, split_states
+from icdkeras.layers.tied_reader import TiedReader
+
+SPILL = 0.15  # of a matched word's attention goes to each neighbour, which the scorer reads too
+EVEN = 0.01  # of the attention is spread over all tokens, so that every energy is finite
+
+
+@keras.saving.register_keras_serializable(package="icdkeras")
+class TiedAttention(Head):
+    """Attention whose queries are phrases, tied to the words of `SpellingEncoder`.
+
+    Each code has phrases: its title, its synonyms, and phrases from training notes. With z_p the
+    score of a phrase that matched,
+
+        logit_l = log(exp(b_l) + sum over the code's phrases of exp z_p)
+        attention_l = sum over them of softmax(z)_p * the phrase's share of each token
+
+    and `energy` is the logarithm of the attention. b_l is a fixed floor. The logit of a frequent
+    code is then blended with that of a `TiedReader`.
+
+    Its tables are weights, which `icdkeras.train` fills from a corpus.
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        num_words: int,
+        num_phrases: int,
+        num_frequent: int,
+        without: Sequence[str] = (),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(num_labels, **kwargs)
+        self.num_words = num_words
+        self.num_phrases = num_phrases
+        self.num_frequent = num_frequent
+        self.without = tuple(without)
+        self.bias.trainable = False
+        self.matcher = PhraseMatcher(num_words, num_phrases, name="matcher")
+        self.scorer = PhraseScorer(num_labels, num_words, num_phrases, without, name="scorer")
+        self.reader = TiedReader(num_frequent, name="reader")
+        self.first_phrases = add_table(self, "first_phrases", num_labels)
+        self.frequent = add_table(self, "frequent", num_frequent)  # the reader's labels
+        self.reader_shares = add_table(self, "reader_shares", num_frequent)
+
+    def build(self, states_shape: tuple[int, ...]) -> None:
+        self.matcher.build(states_shape)
+        for layer in (self.scorer, self.reader):
+            layer.build((None, None, self.matcher.meanings.shape[1]))
+
+    def call(
+        self,
+        states: Tensor,
+        padding_mask: Tensor,
+        training: bool | None = None,
+        matches: Tensor | None = None,
+    ) -> Tensor:
+        """`matches` is what `matcher` gives for these notes, if that is known already."""
+        _, scores = self._score(states, padding_mask, matches)
+        batch = ops.shape(states)[0]
+        cells = ops.reshape(ops.arange(batch)[:, None] * self.num_labels + scores.label, (-1,))
+        odds = ops.segment_sum(
+            ops.reshape(ops.exp(scores.score), (-1,)), cells, batch * self.num_labels
+        )
+        logits = ops.log(ops.reshape(odds, (-1, self.num_labels)) + ops.exp(self.bias))
+        frequent = ops.cast(self.frequent, "int32")
+        change = self._read(states, padding_mask, training) - ops.take(logits, frequent, axis=1)
+        change = ops.transpose(self.reader_shares * change)
+        return logits + ops.transpose(ops.segment_sum(change, frequent, self.num_labels))
+
+    def training_loss(
+        self, states: Tensor, padding_mask: Tensor, targets: Tensor, matches: Tensor | None = None
+    ) -> Tensor:
+        """The scorer's and the reader's cross-entropies, each summed over its codes."""
+        _, scores = self._score(states, padding_mask, matches, targets)
+        shown = ops.cast(~scores.hidden, "float32")
+        same = (
+            ops.cast(scores.label[..., None] == scores.label[:, None], "float32") * shown[:, None]
+        )
+        logits = ops.log(ops.matmul(same, ops.exp(scores.score)[..., None])[..., 0] + 1e-20)
+        losses = ops.binary_crossentropy(take_by_note(targets, scores.label), logits, True)
+        once_a_code = shown / ops.maximum(ops.sum(same, axis=2), 1.0)
+        frequent_targets = ops.take(targets, ops.cast(self.frequent, "int32"), axis=1)
+        read = self._read(states, padding_mask, training=True)
+        reader_losses = ops.binary_crossentropy(frequent_targets, read, True)
+        return ops.sum(losses * once_a_code, axis=1) + ops.sum(reader_losses, axis=1)
+
+    def explain(
+        self, states: Tensor, padding_mask: Tensor, label_ids: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        matches, scores = self._score(states, padding_mask)
+        length, present = ops.shape(states)[1], ops.cast(padding_mask, "float32")[:, None]
+        belongs = label_ids[:, :, None] == scores.label[:, None]
+        weights = masked_softmax(scores.score[:, None], belongs)
+        shares = ops.matmul(weights, _by_token(matches.position, scores.shares, length))
+        # A code none of whose phrases was kept shows where its first phrase fits best.
+        first = ops.cast(ops.take(self.first_phrases, label_ids), "int32")
+        found = self.matcher.locate(states, padding_mask, first)
+        strengths = found.strength * ops.take(self.matcher.word_weights, first, axis=0)
+        fallback = _by_token(found.position, strengths, length)
+        shares = ops.where(ops.any(belongs, axis=2, keepdims=True), shares, fallback)
+
+        padded = ops.pad(shares, [(0, 0), (0, 0), (1, 1)])
+        spread = (1 - 2 * SPILL) * shares + SPILL * (padded[..., 2:] + padded[..., :-2])
+        attention = _to_shares(_to_shares(spread * present) + EVEN * _to_shares(present))
+        energy = ops.log(ops.where(present > 0, attention, 1.0))
+        return energy[:, :, None], attention[:, :, None]
+
+    def _score(
+        self,
+        states: Tensor,
+        padding_mask: Tensor,
+        packed: Tensor | None = None,
+        targets: Tensor | None = None,
+    ) -> tuple[Matches, PhraseScores]:
+        matches = Matches.unpack(self.matcher(states, padding_mask) if packed is None else packed)
+        words, meaning = self.matcher.phrase_words(matches.phrase), split_states(states)[1]
+        meaning = ops.stop_gradient(meaning)
+        return matches, self.scorer.score(meaning, matches, words, self.matcher.meanings, targets)
+
+    def _read(self, states: Tensor, padding_mask: Tensor, training: bool | None) -> Tensor:
+        _, meaning, learnt = split_states(states)
+        return self.reader(meaning, learnt, padding_mask, training=training)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "num_words": self.num_words,
+            "num_phrases": self.num_phrases,
+            "num_frequent": self.num_frequent,
+            "without": self.without,
+        }
+
+
+def _by_token(positions: Tensor, values: Tensor, length: Tensor) -> Tensor:
+    """Add (batch, phrases, words) values up by position, into (batch, phrases, tokens)."""
+    batch, phrases = ops.shape(positions)[:2]
+    cells = ops.reshape(ops.arange(batch * phrases), (batch, phrases, 1)) * length + positions
+    flat = (ops.reshape(tensor, (-1,)) for tensor in (values, cells))
+    return ops.reshape(ops.segment_sum(*flat, batch * phrases * length), (batch, phrases, length))
+
+
+def _to_shares(values: Tensor) -> Tensor:
+    return values / ops.maximum(ops.sum(values, axis=-1, keepdims=True), 1e-12)
