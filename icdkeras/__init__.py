@@ -17,19 +17,35 @@ from icdkeras.errors import InputError
 
 if TYPE_CHECKING:
     from icdkeras import layers
+    from icdkeras.analysis.evaluate import evaluate
     from icdkeras.corpora import prepare_table
+    from icdkeras.explain.page import write_page
     from icdkeras.export.saved_model import export_run
     from icdkeras.runs import load
+    from icdkeras.training.add_codes import add_codes
     from icdkeras.training.train import train
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "export_run", "layers", "load", "prepare_table", "train"]
+__all__ = [
+    "InputError",
+    "add_codes",
+    "evaluate",
+    "export_run",
+    "layers",
+    "load",
+    "prepare_table",
+    "train",
+    "write_page",
+]
 
 _HOMES = {
+    "add_codes": "training.add_codes",
+    "evaluate": "analysis.evaluate",
     "export_run": "export.saved_model",
     "load": "runs",
     "prepare_table": "corpora",
     "train": "training.train",
+    "write_page": "explain.page",
 }
 
 # TensorFlow uses oneDNN unasked only on some Intel processors. It is a third faster on AMD too.

@@ -1,6 +1,7 @@
 """The `icdkeras` command. Each subcommand parses, calls one function and prints."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -13,8 +14,8 @@ from icdkeras.errors import InputError
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
-    # TensorFlow's C++ side logs pages about devices that are not there.
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the locale
     logger = logging.getLogger("icdkeras")
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Formatter())

@@ -26,14 +26,6 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_notes(parser: argparse.ArgumentParser) -> None:
-    """The model to use, and the notes to use it on."""
-    parser.add_argument("model", metavar="RUN_OR_EXPORT")
-    parser.add_argument("file", metavar="FILE", help="a table, a .txt note or a folder of them")
-    parser.add_argument("--id-column", metavar="NAME", help="(default: id)")
-    parser.add_argument("--text-column", metavar="NAME", help="(default: text)")
-
-
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text!r}")

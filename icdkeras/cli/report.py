@@ -39,4 +39,45 @@ def format_report(report: Mapping[str, Any]) -> str:
         ]
     if skipped := report["macro_auc_skipped"]:
         lines += ["", f"Macro-AUC skips {skipped:,} codes with no positive or no negative note."]
+    if "evidence" in report:
+        lines += ["", *_evidence(**report["evidence"])]
+    if "review" in report:
+        lines += ["", *_review(report["review"], report["split"])]
     return "\n".join(line.rstrip() for line in lines)
+
+
+def _evidence(
+    gold_spans: Mapping[str, Any] | None, deletion: Mapping[str, Any] | None
+) -> list[str]:
+    rows = []
+    if gold_spans:
+        rows += [
+            (
+                f"top phrase overlaps a gold span ({gold_spans['codes']:,} codes)",
+                gold_spans,
+                "overlap",
+            ),
+            ("token F1 against the gold spans", gold_spans, "token_f1"),
+        ]
+    if deletion:
+        name = f"probability lost by deletion ({deletion['codes']:,} codes)"
+        rows.append((name, deletion, "drop"))
+    lines = [f"  {'':48} evidence  random"] + [
+        f"  {name:48}    {figure(part[key])}   {figure(part[f'random_{key}'])}"
+        for name, part, key in rows
+    ]
+    return lines + ["No correct code has a gold span to compare with."] * (not gold_spans)
+
+
+def _review(review: Mapping[str, Any], split: str) -> list[str]:
+    wanted = f"a precision of {review['wanted_precision']:.1%} on validation"
+    if review["cut"] is None:
+        return [f"No cut reaches {wanted}. Every code needs a review."]
+    lines = [f"Codes with a probability of {review['cut']:.6f} or more reach {wanted}."]
+    if not review["accepted"]:
+        return [*lines, f"On {split}, no code reaches that cut."]
+    return [
+        *lines,
+        f"On {split}, that accepts {review['accepted']:,} codes unseen: {review['precision']:.1%} "
+        f"are right, and they cover {review['coverage'] or 0:.1%} of the gold codes.",
+    ]

@@ -1,8 +1,9 @@
-"""`icdkeras models` and `icdkeras train`."""
+"""`icdkeras models`, `train` and `add-codes`."""
 
 import argparse
 
 from icdkeras.cli.arguments import Commands, add_command, add_settings
+from icdkeras.cli.quiet import import_tensorflow
 from icdkeras.cli.report import format_report
 from icdkeras.config import parse_settings
 from icdkeras.presets import PRESETS, resolve
@@ -22,6 +23,11 @@ def add_parser(commands: Commands) -> None:
     train.add_argument("--skip-test", action="store_true", help="score validation only")
     train.add_argument("--cache", metavar="FOLDER", help="share word vectors between runs")
 
+    add = add_command(commands, "add-codes", "Copy a cnn_tied run, with more codes.", _add_codes)
+    add.add_argument("model", metavar="RUN")
+    add.add_argument("titles", metavar="TITLES", help="a table of code, title and optional parent")
+    add.add_argument("--out", required=True, metavar="NEW_RUN")
+
 
 def _models(args: argparse.Namespace) -> None:
     if args.model:
@@ -36,6 +42,7 @@ def _models(args: argparse.Namespace) -> None:
 def _train(args: argparse.Namespace) -> None:
     settings = parse_settings(args.settings)
     resolve(args.model, settings)  # a mistyped name need not wait for TensorFlow
+    import_tensorflow()
     from icdkeras.training.train import train
 
     run = train(
@@ -49,3 +56,10 @@ def _train(args: argparse.Namespace) -> None:
     )
     recorded = run.metrics
     print(format_report(recorded["validation"] if args.skip_test else [*recorded.values()][-1]))
+
+
+def _add_codes(args: argparse.Namespace) -> None:
+    import_tensorflow()
+    from icdkeras.training.add_codes import add_codes
+
+    print(add_codes(args.model, args.titles, args.out).path)

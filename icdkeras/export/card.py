@@ -23,16 +23,20 @@ _WEIGHTS_WARNING = (
 def model_card(run: Run) -> str:
     data, recorded = run.manifest.data, run.metrics
     counts = ", ".join(f"{count:,} {split}" for split, count in data.counts.items())
+    warning = _WEIGHTS_WARNING if run.config.checkpoint else _WORDS_WARNING
+    if run.config.head == "tied":
+        warning += " This model also holds short phrases from them."
     rows = [
         f"| {title} | " + " | ".join(_figure(m[key]) for m in recorded.values()) + " |"
         for key, title in _METRICS.items()
     ]
+    table = ["| | " + " | ".join(recorded) + " |", "|---" * (len(recorded) + 1) + "|", *rows]
     lines = [
         f"# {run.preset} on {data.name}",
         "",
         "Suggests codes for a clinical note, for a coder to check. It is not a medical device.",
         "",
-        f"**Warning.** {_WEIGHTS_WARNING if run.config.checkpoint else _WORDS_WARNING}",
+        f"**Warning.** {warning}",
         "",
         "## Data",
         "",
@@ -45,9 +49,7 @@ def model_card(run: Run) -> str:
         "",
         f"A code is assigned at a probability of {run.threshold:.4f} or more.",
         "",
-        "| | " + " | ".join(recorded) + " |",
-        "|---" * (len(recorded) + 1) + "|",
-        *rows,
+        *(table if recorded else ["The model has not been scored since codes were added to it."]),
         "",
         "## Versions",
         "",

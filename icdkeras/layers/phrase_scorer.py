@@ -73,7 +73,7 @@ class PhraseScorer(keras.layers.Layer):
         word_meanings: Tensor,
         targets: Tensor | None = None,
     ) -> PhraseScores:
-        """`meaning` is the note's (batch, tokens, size); `words` are those of the matched phrases."""
+        """`meaning` is (batch, tokens, size), and `words` are those of the matched phrases."""
         label, kind, fragile, fired, right = _columns(self.phrase_facts, matches.phrase)
         label, kind = ops.cast(label, "int32"), ops.cast(kind, "int32")
         count, stem, stem_count, leaf, depth = _columns(self.label_facts, label)

@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ from icdkeras.storage import atomic_file
 
 logger = logging.getLogger(__name__)
 
+CHUNK_CHARACTERS = 10_000_000
 RARE = 5  # the most training notes that a rare code has
 
 
@@ -28,11 +28,18 @@ def in_chunks(
     documents: Iterable[Document], description: str, total: int | None = None, size: int = 512
 ) -> Iterator[list[Document]]:
     """Lists of documents, few enough to hold and enough to batch by length, with progress."""
-    remaining = iter(documents)
+    chunk: list[Document] = []
+    characters = 0
     with tqdm(desc=description, total=total, unit="note", leave=False, disable=None) as progress:
-        while chunk := list(islice(remaining, size)):
+        for document in documents:
+            chunk.append(document)
+            characters += len(document.text)
+            if len(chunk) == size or characters > CHUNK_CHARACTERS:
+                yield chunk
+                progress.update(len(chunk))
+                chunk, characters = [], 0
+        if chunk:
             yield chunk
-            progress.update(len(chunk))
 
 
 def score_split(

@@ -1,0 +1,19 @@
+"""Keep TensorFlow's start-up chatter out of the user's terminal."""
+
+import os
+import sys
+
+
+def import_tensorflow() -> None:
+    """Its libraries print banners as they load, before any log level applies."""
+    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3" or "tensorflow" in sys.modules:
+        return
+    terminal = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+            import tensorflow
+    finally:
+        os.dup2(terminal, 2)
+        os.close(terminal)
+    tensorflow.get_logger().setLevel("ERROR")

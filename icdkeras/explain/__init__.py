@@ -1,0 +1,1 @@
+"""Show a coder the evidence, and measure how good it is."""
