@@ -26,7 +26,7 @@ CORPUS = $(if $(prepare_$(DATA)),data/$(DATA),$(call home,$(DATA)))
 RUN = runs/$(shell basename "$(CORPUS)")/$(MODEL)
 EXPORT = exported_models/$(MODEL)
 
-.PHONY: help install prepare train serve test check bench
+.PHONY: help install prepare train serve test check bench study
 
 help:
 	@echo 'make train MODEL=cnn_p   prepare data, train, score and export'
@@ -39,6 +39,7 @@ help:
 	@echo 'make test                run the tests'
 	@echo 'make check               run ruff, mypy and the import rules'
 	@echo 'make bench               time icdkeras beside PyTorch'
+	@echo 'make study STUDY=tied    train the runs of a study in pipelines/studies'
 
 install: $(READY)
 
@@ -88,3 +89,6 @@ check: $(VENV)/.ready-dev
 
 bench: $(VENV)/.ready-dev
 	$(BIN)/python -m pipelines.bench $(CASES)
+
+study: $(READY)
+	$(BIN)/python -m pipelines.study $(STUDY) $(if $(SOURCE),--source "$(call home,$(SOURCE))") $(if $(ONLY),--only $(ONLY))

@@ -78,8 +78,10 @@ def _compile_for_jax(
         rows, width, *rest = array.shape
         if name == "label_ids":
             wanted = 16 * -(-width // 16)
-        else:
+        elif name in ("token_ids", "padding_mask"):
             wanted = next(length for length in lengths if length >= width)
+        else:
+            wanted = width
         extra = [-rows % 16 if rows > 1 else 0, wanted - width, *(0 for _ in rest)]
         return np.pad(array, [(0, count) for count in extra])
 

@@ -11,7 +11,15 @@ from typing import Any, Literal
 from icdkeras.errors import InputError
 
 TiedPart = Literal[
-    "synonyms", "evidence", "mining", "meaning", "reliability", "context", "rivalry", "reader"
+    "synonyms",
+    "evidence",
+    "mining",
+    "meaning",
+    "reliability",
+    "context",
+    "rivalry",
+    "reader",
+    "margins",
 ]
 
 

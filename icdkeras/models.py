@@ -40,7 +40,8 @@ def _encoder(config: Config, sizes: Sizes, dtype: str) -> keras.layers.Layer:
         memory = {"recompute": config.recompute, "frozen_layers": config.frozen_layers}
         return layers.TransformerEncoder(**{**sizes.transformer, **memory}, dtype=dtype)
     if config.encoder == "spelling":
-        return layers.SpellingEncoder(sizes.vocabulary_size, config.embedding_dim, dtype=dtype)
+        margins = (sizes.tied or {})["num_frequent"]
+        return layers.SpellingEncoder(sizes.vocabulary_size, config.embedding_dim, margins)
     words: dict[str, Any] = {
         "vocabulary_size": sizes.vocabulary_size,
         "embedding_dim": config.embedding_dim,

@@ -47,34 +47,40 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     The caller decides beforehand whether what is at `path` may be replaced.
     """
     path = path.resolve()
-    scratch, earlier = _scratch_name(path), _scratch_name(path)
-    scratch.mkdir(parents=True)
-    try:
-        yield scratch
-        if path.exists():
-            path.rename(earlier)
-        scratch.rename(path)
-    finally:
-        if earlier.exists() and not path.exists():
-            earlier.rename(path)
-        shutil.rmtree(scratch, ignore_errors=True)
-        shutil.rmtree(earlier, ignore_errors=True)
+    scratch, earlier = _scratch_name(path), path.with_name(f".replaced-{path.name}")
+    with exclusive(path):
+        for leftover in path.parent.glob(f".partial-{'?' * 8}-{glob.escape(path.name)}"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        _settle(path, earlier)
+        scratch.mkdir(parents=True)
+        try:
+            yield scratch
+            if path.exists():
+                path.rename(earlier)
+            scratch.rename(path)
+        finally:
+            _settle(path, earlier)
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _settle(path: Path, earlier: Path) -> None:
+    """Drop the folder that was moved aside if its successor arrived, or else put it back."""
+    if earlier.exists():
+        shutil.rmtree(earlier) if path.exists() else earlier.rename(path)
 
 
 @contextmanager
 def exclusive(path: Path) -> Iterator[None]:
-    """Be this machine's only writer of `path`, and clear away what a killed writer left."""
-    path = path.resolve()
+    """Be the only process on this machine that writes `path`. It may be nested."""
     # The lock lives elsewhere, because mounted drives often cannot hold one.
-    name = hashlib.sha256(os.fsencode(path)).hexdigest()[:24]
-    lock = filelock.FileLock(Path(tempfile.gettempdir(), f"icdkeras-{os.getuid()}-{name}.lock"))
+    name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:24]
+    file = Path(tempfile.gettempdir(), f"icdkeras-{os.getuid()}-{name}.lock")
+    lock = filelock.FileLock(file, is_singleton=True)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
         raise InputError(f"Another process is writing {path}. Wait for it, or stop it.") from None
     try:
-        for leftover in path.parent.glob(f".partial-{'?' * 8}-{glob.escape(path.name)}"):
-            shutil.rmtree(leftover, ignore_errors=True)
         yield
     finally:
         lock.release()

@@ -4,7 +4,7 @@ import keras
 from keras import ops
 
 from icdkeras.layers.masking import MASKED, Tensor
-from icdkeras.layers.spelling_encoder import SPELLING_DIM, add_table, on_grid, split_states
+from icdkeras.layers.spelling_encoder import SPELLING_DIM, add_table, on_grid
 
 PHRASE_WORDS = 10
 RADIUS = 6  # a phrase's words may lie this many tokens from its centre, in any order
@@ -53,7 +53,7 @@ class PhraseMatcher(keras.layers.Layer):
         self.num_phrases = num_phrases
 
     def build(self, states_shape: tuple[int, ...]) -> None:
-        size = (states_shape[-1] - SPELLING_DIM) // 2
+        size = states_shape[-1] - SPELLING_DIM
         self.spellings = add_table(self, "spellings", self.num_words, SPELLING_DIM)
         self.meanings = add_table(self, "meanings", self.num_words, size)
         self.words = add_table(self, "words", self.num_phrases, PHRASE_WORDS)  # 0 is no word
@@ -61,7 +61,7 @@ class PhraseMatcher(keras.layers.Layer):
         self.priors = add_table(self, "priors", self.num_phrases)
 
     def call(self, states: Tensor, padding_mask: Tensor) -> Tensor:
-        """Packed `Matches`."""
+        """Packed `Matches`, from the spelling and meaning of each token."""
         words = ops.cast(self.words, "int32")
 
         def match(note: tuple[Tensor, Tensor]) -> Tensor:
@@ -72,7 +72,7 @@ class PhraseMatcher(keras.layers.Layer):
             chosen, slots = self._distinct(ops.take(words, phrases, axis=0), anywhere)
             return self._locate(*note, phrases, chosen, slots, min(KEPT, self.num_phrases))
 
-        return ops.map(match, (ops.stop_gradient(states), padding_mask))
+        return ops.map(match, (states, padding_mask))
 
     def locate(self, states: Tensor, padding_mask: Tensor, phrases: Tensor) -> Matches:
         """The best mention of each of the given phrases (batch, n), however poor."""
@@ -146,7 +146,7 @@ class PhraseMatcher(keras.layers.Layer):
 
 def cosine_pair(spellings: Tensor, meanings: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
     """(words, tokens): the spelling cosine, and its mix with the meaning cosine."""
-    spelling, meaning, _ = split_states(states)
+    spelling, meaning = ops.split(states, [SPELLING_DIM], axis=-1)
     by_spelling = ops.einsum("wd,nd->wn", spellings, spelling)
     by_meaning = ops.einsum("wd,nd->wn", meanings, meaning)
     return by_spelling, (1 - MEANING_SHARE) * by_spelling + MEANING_SHARE * by_meaning

@@ -12,61 +12,91 @@ GRAM_SIZES = (2, 3, 4)
 
 @keras.saving.register_keras_serializable(package="icdkeras")
 class SpellingEncoder(keras.layers.Layer):
-    """Three vectors for each word, side by side, none of which sees another word.
+    """Frozen features of each word, side by side.
 
-    - Spelling (128, frozen, length 1): the sum of a row for each of its character 2- to 4-grams,
+    - Spelling (128, length 1): the sum of a row for each of the word's character 2- to 4-grams,
       so that inflected, misspelt and cognate words lie close, seen in training or not.
-    - Meaning (`embedding_dim`, frozen, length 1): a word vector; zero for an unknown word.
-    - Learnt (`embedding_dim`), starting from zero.
+    - Meaning (`embedding_dim`, length 1): a word vector; zero for an unknown word.
+    - Margins (`num_margins`): linear classifiers' verdicts on the whole note's TF-IDF, the same
+      at every word.
 
     `token_ids` is (batch, tokens, 1 + characters): a word's id, then its code points.
     """
 
-    def __init__(self, vocabulary_size: int, embedding_dim: int, **kwargs: Any) -> None:
+    def __init__(
+        self, vocabulary_size: int, embedding_dim: int, num_margins: int, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.vocabulary_size = vocabulary_size
         self.embedding_dim = embedding_dim
-        self.output_dim = SPELLING_DIM + 2 * embedding_dim
+        self.num_margins = num_margins
+        self.output_dim = SPELLING_DIM + embedding_dim + num_margins
 
     def build(self, token_ids_shape: tuple[int | None, ...]) -> None:
-        shape = (self.vocabulary_size, self.embedding_dim)
         self.grams = add_table(self, "grams", BUCKETS + 1, SPELLING_DIM)
-        self.meanings = add_table(self, "meanings", *shape)
-        self.learnt = self.add_weight(shape=shape, initializer="zeros", name="learnt")
+        self.meanings = add_table(self, "meanings", self.vocabulary_size, self.embedding_dim)
+        self.rarities = add_table(self, "rarities", 2, BUCKETS + 1)
+        self.margin_kernel = add_table(self, "margin_kernel", BUCKETS + 1, self.num_margins)
+        self.margin_bias = add_table(self, "margin_bias", self.num_margins)
 
     def call(self, token_ids: Tensor, padding_mask: Tensor, training: bool | None = None) -> Tensor:
-        word_ids, buckets = token_ids[..., 0], gram_buckets(token_ids[..., 1:])
-        spelling = sum(ops.take(self.grams, bucket, axis=0) for bucket in buckets)
-        spelling = ops.sum(spelling, axis=2)
-        meaning = ops.take(self.meanings, word_ids, axis=0)
-        frozen = [on_grid(ops.normalize(vectors)) for vectors in (spelling, meaning)]
-        states = ops.concatenate([*frozen, ops.take(self.learnt, word_ids, axis=0)], axis=-1)
-        return zero_padding(states, padding_mask)
+        bag = self.weigh(term_counts(token_ids, padding_mask))
+        margins = ops.matmul(bag, self.margin_kernel) + self.margin_bias
+        margins = margins[:, None] * ops.cast(padding_mask, "float32")[..., None]
+        return ops.concatenate([zero_padding(self.words(token_ids), padding_mask), margins], -1)
+
+    def words(self, token_ids: Tensor) -> Tensor:
+        """Spelling and meaning, for `token_ids` with any leading axes."""
+        spelling = ops.sum(ops.take(self.grams, gram_buckets(token_ids[..., 1:]), axis=0), axis=-2)
+        meaning = ops.take(self.meanings, token_ids[..., 0], axis=0)
+        return on_grid(ops.concatenate([ops.normalize(spelling), ops.normalize(meaning)], axis=-1))
+
+    def weigh(self, counts: Tensor) -> Tensor:
+        """TF-IDF (batch, buckets) from `term_counts`. Each kind of term has length 1."""
+        return ops.sum(ops.normalize(ops.log1p(counts) * self.rarities), axis=1)
 
     def compute_output_shape(self, token_ids_shape: tuple[int | None, ...]) -> tuple[Any, ...]:
         return (*token_ids_shape[:2], self.output_dim)
 
     def get_config(self) -> dict[str, Any]:
-        sizes = {"vocabulary_size": self.vocabulary_size, "embedding_dim": self.embedding_dim}
-        return {**super().get_config(), **sizes}
+        return {
+            **super().get_config(),
+            "vocabulary_size": self.vocabulary_size,
+            "embedding_dim": self.embedding_dim,
+            "num_margins": self.num_margins,
+        }
 
 
-def gram_buckets(characters: Tensor) -> list[Tensor]:
-    """For each gram size, the bucket of the gram that starts at each character; 0 past the end."""
+def gram_buckets(characters: Tensor) -> Tensor:
+    """The bucket of each gram of each size, along the last axis; 0 past a word's end."""
     width, axes = characters.shape[-1], [(0, 0)] * (len(characters.shape) - 1)
     padded = ops.pad(characters, [*axes, (0, max(GRAM_SIZES) - 1)])
     hashes, buckets = characters % BUCKETS, []
     for size in GRAM_SIZES:
         last = padded[..., size - 1 : size - 1 + width]
-        hashes = (hashes * 8191 + last) % BUCKETS
-        buckets.append(ops.where(last > 0, hashes + 1, 0))
-    return buckets
+        hashes = _combine(hashes, last)
+        buckets.append(ops.where(last > 0, hashes + 1, 0)[..., : width - size + 1])
+    return ops.concatenate(buckets, axis=-1)
 
 
-def split_states(states: Tensor) -> list[Tensor]:
-    """Spelling, meaning and the learnt vector."""
-    size = (states.shape[-1] - SPELLING_DIM) // 2
-    return ops.split(states, [SPELLING_DIM, SPELLING_DIM + size], axis=-1)
+def term_counts(token_ids: Tensor, padding_mask: Tensor) -> Tensor:
+    """(batch, 2, buckets): a note's character n-grams, and its words and pairs of words."""
+    grams = gram_buckets(token_ids[..., 1:]) * ops.cast(padding_mask, "int32")[..., None]
+    words = ops.sum(grams, axis=2) % BUCKETS
+    pairs = ops.where(padding_mask[:, 1:], _combine(words[:, :-1], words[:, 1:]) + 1, 0)
+    words = ops.concatenate([ops.where(padding_mask, words + 1, 0), pairs], axis=1)
+    batch, size = ops.shape(token_ids)[0], BUCKETS + 1
+
+    def count(terms: Tensor) -> Tensor:
+        cells = ops.reshape(terms + size * ops.arange(batch)[:, None], (-1,))
+        present = ops.reshape(ops.cast(terms > 0, "float32"), (-1,))
+        return ops.reshape(ops.segment_sum(present, cells, batch * size), (batch, size))
+
+    return ops.stack([count(ops.reshape(grams, (batch, -1))), count(words)], axis=1)
+
+
+def _combine(hashes: Tensor, values: Tensor) -> Tensor:
+    return (hashes * 8191 + values) % BUCKETS
 
 
 def on_grid(values: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from icdkeras.layers.head import Head
 from icdkeras.layers.masking import Tensor, masked_softmax
 from icdkeras.layers.phrase_matcher import Matches, PhraseMatcher
 from icdkeras.layers.phrase_scorer import PhraseScorer, PhraseScores, take_by_note
-from icdkeras.layers.spelling_encoder import add_table, split_states
+from icdkeras.layers.spelling_encoder import SPELLING_DIM, add_table
 from icdkeras.layers.tied_reader import TiedReader
 
 SPILL = 0.15  # of a matched word's attention goes to each neighbour, which the scorer reads too
@@ -26,7 +26,7 @@ class TiedAttention(Head):
         attention_l = sum over them of softmax(z)_p * the phrase's share of each token
 
     and `energy` is the logarithm of the attention. b_l is a fixed floor. The logit of a frequent
-    code is then blended with that of a `TiedReader`.
+    code is then blended with that of a `TiedReader`, and with the encoder's margin for it.
 
     Its tables are weights, which `icdkeras.train` fills from a corpus.
     """
@@ -51,10 +51,10 @@ class TiedAttention(Head):
         self.reader = TiedReader(num_frequent, name="reader")
         self.first_phrases = add_table(self, "first_phrases", num_labels)
         self.frequent = add_table(self, "frequent", num_frequent)  # the reader's labels
-        self.reader_shares = add_table(self, "reader_shares", num_frequent)
+        self.blend = add_table(self, "blend", 4)  # of the three logits, then a shift
 
     def build(self, states_shape: tuple[int, ...]) -> None:
-        self.matcher.build(states_shape)
+        self.matcher.build((None, None, states_shape[-1] - self.num_frequent))
         for layer in (self.scorer, self.reader):
             layer.build((None, None, self.matcher.meanings.shape[1]))
 
@@ -65,18 +65,35 @@ class TiedAttention(Head):
         training: bool | None = None,
         matches: Tensor | None = None,
     ) -> Tensor:
-        """`matches` is what `matcher` gives for these notes, if that is known already."""
+        """`matches` is what `match` gives for these notes, if that is known already."""
+        logits, opinions = self.opinions(states, padding_mask, matches)
+        blended = ops.sum(opinions * self.blend[:3], axis=-1) + self.blend[3]
+        change, frequent = (
+            ops.transpose(blended - opinions[..., 0]),
+            ops.cast(self.frequent, "int32"),
+        )
+        return logits + ops.transpose(ops.segment_sum(change, frequent, self.num_labels))
+
+    def match(self, states: Tensor, padding_mask: Tensor) -> Tensor:
+        """The part of the work that no trained weight affects."""
+        return self.matcher(self._words(states), padding_mask)
+
+    def opinions(
+        self, states: Tensor, padding_mask: Tensor, matches: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The phrases' logits for all codes, and (batch, frequent codes, 3) logits to blend."""
         _, scores = self._score(states, padding_mask, matches)
         batch = ops.shape(states)[0]
         cells = ops.reshape(ops.arange(batch)[:, None] * self.num_labels + scores.label, (-1,))
-        odds = ops.segment_sum(
-            ops.reshape(ops.exp(scores.score), (-1,)), cells, batch * self.num_labels
-        )
+        odds = ops.reshape(ops.exp(scores.score), (-1,))
+        odds = ops.segment_sum(odds, cells, batch * self.num_labels)
         logits = ops.log(ops.reshape(odds, (-1, self.num_labels)) + ops.exp(self.bias))
-        frequent = ops.cast(self.frequent, "int32")
-        change = self._read(states, padding_mask, training) - ops.take(logits, frequent, axis=1)
-        change = ops.transpose(self.reader_shares * change)
-        return logits + ops.transpose(ops.segment_sum(change, frequent, self.num_labels))
+        opinions = [
+            ops.take(logits, ops.cast(self.frequent, "int32"), axis=1),
+            self.reader(self._meaning(states), padding_mask),
+            states[:, 0, -self.num_frequent :],
+        ]
+        return logits, ops.stack(opinions, axis=-1)
 
     def training_loss(
         self, states: Tensor, padding_mask: Tensor, targets: Tensor, matches: Tensor | None = None
@@ -91,7 +108,7 @@ class TiedAttention(Head):
         losses = ops.binary_crossentropy(take_by_note(targets, scores.label), logits, True)
         once_a_code = shown / ops.maximum(ops.sum(same, axis=2), 1.0)
         frequent_targets = ops.take(targets, ops.cast(self.frequent, "int32"), axis=1)
-        read = self._read(states, padding_mask, training=True)
+        read = self.reader(self._meaning(states), padding_mask, training=True)
         reader_losses = ops.binary_crossentropy(frequent_targets, read, True)
         return ops.sum(losses * once_a_code, axis=1) + ops.sum(reader_losses, axis=1)
 
@@ -105,7 +122,7 @@ class TiedAttention(Head):
         shares = ops.matmul(weights, _by_token(matches.position, scores.shares, length))
         # A code none of whose phrases was kept shows where its first phrase fits best.
         first = ops.cast(ops.take(self.first_phrases, label_ids), "int32")
-        found = self.matcher.locate(states, padding_mask, first)
+        found = self.matcher.locate(self._words(states), padding_mask, first)
         strengths = found.strength * ops.take(self.matcher.word_weights, first, axis=0)
         fallback = _by_token(found.position, strengths, length)
         shares = ops.where(ops.any(belongs, axis=2, keepdims=True), shares, fallback)
@@ -123,14 +140,15 @@ class TiedAttention(Head):
         packed: Tensor | None = None,
         targets: Tensor | None = None,
     ) -> tuple[Matches, PhraseScores]:
-        matches = Matches.unpack(self.matcher(states, padding_mask) if packed is None else packed)
-        words, meaning = self.matcher.phrase_words(matches.phrase), split_states(states)[1]
-        meaning = ops.stop_gradient(meaning)
+        matches = Matches.unpack(self.match(states, padding_mask) if packed is None else packed)
+        words, meaning = self.matcher.phrase_words(matches.phrase), self._meaning(states)
         return matches, self.scorer.score(meaning, matches, words, self.matcher.meanings, targets)
 
-    def _read(self, states: Tensor, padding_mask: Tensor, training: bool | None) -> Tensor:
-        _, meaning, learnt = split_states(states)
-        return self.reader(meaning, learnt, padding_mask, training=training)
+    def _words(self, states: Tensor) -> Tensor:
+        return states[..., : -self.num_frequent]
+
+    def _meaning(self, states: Tensor) -> Tensor:
+        return states[..., SPELLING_DIM : -self.num_frequent]
 
     def get_config(self) -> dict[str, Any]:
         return {

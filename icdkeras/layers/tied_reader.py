@@ -39,10 +39,8 @@ class TiedReader(keras.layers.Layer):
         )
         self.convolution.build(meaning_shape)
 
-    def call(
-        self, meaning: Tensor, learnt: Tensor, padding_mask: Tensor, training: bool | None = None
-    ) -> Tensor:
-        words = 2 * meaning + PACE * learnt
+    def call(self, meaning: Tensor, padding_mask: Tensor, training: bool | None = None) -> Tensor:
+        words = 2 * meaning
         change = self.convolution(self.dropout(words, training=training))
         present = ops.cast(padding_mask, "float32")[:, None, :, None]
         states = (words + ops.tanh(PACE * change))[:, None] * present

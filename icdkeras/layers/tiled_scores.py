@@ -40,7 +40,7 @@ def tiled_scores(factors: Factors, training: bool | None = None) -> Tensor:
 
 @functools.cache
 def _on_cpu() -> bool:
-    return not any(keras.distribution.list_devices(kind) for kind in ("gpu", "tpu"))
+    return keras.distribution.list_devices()[0].startswith("cpu")
 
 
 def _by_note(function: Callable[..., Any], *batches: Tensor) -> Any:

@@ -15,7 +15,8 @@ from icdkeras.tied.phrases import Kind, Phrase
 
 DICTIONARY = "dictionary.npz"
 USUAL_RECALL = 0.7
-FREQUENT = 10  # training notes that give a code a query of its own in the reader
+FREQUENT = 10  # training notes that give a code weights of its own
+MOST_FREQUENT = 256
 
 
 @dataclass
@@ -112,9 +113,10 @@ class Dictionary:
 
 
 def frequent_labels(labels: Sequence[Label]) -> np.ndarray:
-    """The labels that the reader learns. There is always one."""
+    """The labels with weights of their own. There is always one."""
     count = np.array([label.train_count for label in labels])
-    return np.flatnonzero(count >= min(FREQUENT, count.max()))
+    commonest = np.argsort(-count, kind="stable")[:MOST_FREQUENT]
+    return np.sort(commonest[count[commonest] >= min(FREQUENT, count.max())])
 
 
 def families(labels: Sequence[Label], icd: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

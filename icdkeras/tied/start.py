@@ -15,7 +15,7 @@ from icdkeras.datasets import Example
 from icdkeras.layers import Coder
 from icdkeras.layers.phrase_matcher import MEANING_SHARE, UNRELATED, Matches
 from icdkeras.layers.spelling_encoder import BUCKETS, SPELLING_DIM, gram_buckets, on_grid
-from icdkeras.tied import phrases
+from icdkeras.tied import blend, margins, phrases
 from icdkeras.tied.dictionary import USUAL_RECALL, Dictionary, families, frequent_labels
 from icdkeras.tied.phrases import Kind, Note
 from icdkeras.tokenizers.base import as_tensor
@@ -73,9 +73,10 @@ class TiedStart:
         head.reader.starts.assign(2 * starts / (np.linalg.norm(starts, axis=1)[:, None] + 1e-9))
         head.reader.priors.assign(np.log(count / (self.corpus.counts["train"] + 1 - count)))
         head.frequent.assign(frequent.astype("float32"))
-        # The more notes a code has, the more a query of its own is worth.
-        shares = 0.35 + 0.5 * count / (count + 300)
-        head.reader_shares.assign(shares * ("reader" not in self.config.without))
+        head.blend.assign(blend.usual(self.config.without))
+        targets = np.array([np.isin(frequent, note.labels) for note in self.notes])
+        texts = [note.document.text for note in self.notes]
+        margins.fit(model.encoder, self.tokenizer, texts, targets)
 
     def with_matches(
         self, model: Coder, examples: Iterable[Example], count: bool
@@ -83,7 +84,7 @@ class TiedStart:
         """Match each note once, for all epochs. With `count`, tally how each phrase fares."""
 
         def match(inputs: dict[str, np.ndarray]) -> np.ndarray:
-            return model.head.matcher(model.encode(inputs), inputs["padding_mask"])
+            return model.head.match(model.encode(inputs), inputs["padding_mask"])
 
         compiled, dictionary = (
             compile_inference(model, match, self.config.max_tokens),
@@ -105,7 +106,7 @@ class TiedStart:
         """A random row for each bucket of character n-grams, longer the rarer they are."""
         words = list(dict.fromkeys([*self.dictionary.vocabulary[1:].tolist(), *self.seen]))
         characters = self.tokenizer.describe(as_tensor(words)).numpy()[:, 1:]
-        buckets = np.concatenate([np.ravel(b) for b in gram_buckets(ops.array(characters))])
+        buckets = np.ravel(gram_buckets(ops.array(characters)))
         rarity = np.log((len(words) + 1) / np.bincount(buckets, minlength=BUCKETS + 1).clip(1))
         rows = np.random.default_rng(self.config.seed).standard_normal(
             (BUCKETS + 1, SPELLING_DIM), "f"
@@ -149,12 +150,10 @@ def embed_dictionary(
 def _embed(
     model: Coder, tokenizer: WordTokenizer, words: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray]:
-    parts = []
-    for first in range(0, len(words), 4096):
-        token_ids = tokenizer.describe(as_tensor(words[first : first + 4096])).numpy()[None]
-        parts.append(np.asarray(model.encoder(token_ids, np.ones(token_ids.shape[:2], bool)))[0])
-    states = np.concatenate(parts)
-    return states[:, :SPELLING_DIM], states[:, SPELLING_DIM : -model.encoder.embedding_dim]
+    token_ids = tokenizer.describe(as_tensor(words)).numpy()
+    parts = np.array_split(token_ids, len(words) // 2048 + 1)
+    states = np.concatenate([model.encoder.words(ops.array(part)) for part in parts])
+    return states[:, :SPELLING_DIM], states[:, SPELLING_DIM:]
 
 
 def _sample(corpus: Corpus, label_ids: dict[str, int], split: phrases.Splitter) -> list[Note]:

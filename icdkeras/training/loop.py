@@ -69,7 +69,7 @@ class Fit:
         engine.attach(self.model, self.optimizer)
 
     def run(self) -> checkpoints.Progress:
-        """Train to the end, and leave the best epoch's weights in `model` if there is one."""
+        """Train to the end, leaving the best epoch's weights in `best`."""
         progress = self.progress
         if progress.epochs or progress.step:
             logger.info("Resuming in epoch %d.", len(progress.epochs) + 1)
@@ -79,9 +79,6 @@ class Fit:
             else:
                 progress.stopped = NOT_FINITE
             self._save()
-        if self.best:
-            with self.engine.scope():
-                checkpoints.assign(self.model.weights, self.best)
         return progress
 
     def _train_epoch(self) -> bool:
@@ -123,10 +120,10 @@ class Fit:
         truth = np.empty(logits.shape, bool)
         done, loss = 0, 0.0
         for batch in self.validation.dataset():
-            count = int(batch["real"].numpy().sum())
+            count = int(np.sum(batch["real"]))
             rows = slice(done, done := done + count)
             logits[rows] = self.engine.logits(batch)[:count]
-            truth[rows] = batch["targets"].numpy()[:count]
+            truth[rows] = batch["targets"][:count]
             if not np.isfinite(logits[rows]).all():
                 return None
             loss += float(np.logaddexp(0, np.where(truth[rows], -1, 1) * logits[rows]).sum())

@@ -12,6 +12,7 @@ from icdkeras.config import Config
 from icdkeras.corpora import Corpus
 from icdkeras.errors import InputError
 from icdkeras.metrics import Calibration
+from icdkeras.models import build_model
 from icdkeras.runs import evaluation
 from icdkeras.runs import manifest as files
 from icdkeras.runs.manifest import Manifest
@@ -24,6 +25,7 @@ from icdkeras.storage import (
     exclusive,
     write_json,
 )
+from icdkeras.tied import blend
 from icdkeras.training.engine import Engine
 from icdkeras.training.loop import NOT_FINITE, Fit, find_engine
 from icdkeras.training.start import settle, start_run
@@ -121,8 +123,13 @@ def _fit(engine: Engine, manifest: Manifest, corpus: Corpus, out: Path) -> Run:
     level = logging.WARNING if progress.stopped == NOT_FINITE else logging.INFO
     logger.log(level, "Stopped: %s. Keeping epoch %d.", progress.stopped, progress.best_epoch)
     if engine.is_chief:
+        # A copy that lives on one device, in full precision.
+        model = build_model(manifest.config, manifest.sizes)
+        model.set_weights(fit.best)
+        if manifest.config.head == "tied":
+            blend.fit(model, manifest.config, fit.validation)
         with atomic_file(out / files.WEIGHTS) as scratch:
-            fit.model.save_weights(scratch)
+            model.save_weights(scratch)
         history = {"best_epoch": progress.best_epoch, "stopped": progress.stopped}
         write_json(
             out / files.HISTORY,

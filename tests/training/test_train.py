@@ -1,6 +1,7 @@
 import json
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -95,8 +96,8 @@ def test_a_finished_run_is_replaced_only_when_told(corpus, tmp_path):
         train(tiny.prepare(tmp_path / "other", list(tiny.notes(seed=1))), out)
     with pytest.raises(InputError, match="num_heads must divide"):
         train(corpus, out, overwrite=True, num_heads=7)
-    with exclusive(out), pytest.raises(InputError, match="Another process"):
-        train(corpus, out, overwrite=True)
+    with exclusive(out), ThreadPoolExecutor() as other, pytest.raises(InputError, match="Another"):
+        other.submit(train, corpus, out, overwrite=True).result()
     assert (out / "model.weights.h5").stat().st_mtime_ns == stamp
     assert len(curve(train(corpus, out, overwrite=True, epochs=2))) == 2
 
