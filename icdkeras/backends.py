@@ -49,7 +49,7 @@ def trace_once(
     """A `tf.function` of arrays by name, for any batch size and any width of the named ones."""
     import tensorflow as tf
 
-    traces = []
+    traces: list[Any] = []
 
     def spec(name: str, array: Any) -> Any:
         free = 2 if name in variable_width else 1

@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -93,13 +93,8 @@ def explain_ratio(run: Path) -> float:
 
     signatures = tf.saved_model.load(icdkeras.export_run(run, run.parent / "export")).signatures
     text = tf.constant([as_text(np.arange(MAX_TOKENS))])
-    times = [
-        [
-            seconds(lambda f=signatures[name]: f(text=text))
-            for name in ("explain", "serving_default")
-        ]  # type: ignore[misc]
-        for _ in range(16)
-    ]
+    calls = [partial(signatures[name], text=text) for name in ("explain", "serving_default")]
+    times = [[seconds(call) for call in calls] for _ in range(16)]
     explain, plain = np.median(times[1:], axis=0)
     return explain / plain
 

@@ -16,7 +16,7 @@ def make_notes(count: int, num_labels: int) -> tuple[list[np.ndarray], np.ndarra
     variance = np.log1p((LENGTH_DEVIATION / MEAN_LENGTH) ** 2)
     distribution = stats.lognorm(np.sqrt(variance), scale=MEAN_LENGTH * np.exp(-variance / 2))
     lengths = distribution.ppf((np.arange(count) + 0.5) / count).astype(int).clip(1, MAX_TOKENS)
-    notes = [generator.integers(1, VOCABULARY, n) for n in generator.permutation(lengths)]
+    notes = [generator.integers(1, VOCABULARY, int(n)) for n in generator.permutation(lengths)]
     targets = np.zeros((count, num_labels), np.float32)
     for row in targets:
         row[generator.choice(num_labels, CODES_PER_NOTE, replace=False)] = 1

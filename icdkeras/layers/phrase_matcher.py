@@ -52,7 +52,7 @@ class PhraseMatcher(keras.layers.Layer):
         self.num_words = num_words
         self.num_phrases = num_phrases
 
-    def build(self, states_shape: tuple[int, ...]) -> None:
+    def build(self, states_shape: tuple[Any, ...]) -> None:
         size = states_shape[-1] - SPELLING_DIM
         self.spellings = add_table(self, "spellings", self.num_words, SPELLING_DIM)
         self.meanings = add_table(self, "meanings", self.num_words, size)
@@ -106,8 +106,8 @@ class PhraseMatcher(keras.layers.Layer):
         keep: int | None,
     ) -> Tensor:
         """One note. `words[slots]` are the words of `phrases`, of which the best `keep` remain."""
-        vectors = (ops.take(table, words, axis=0) for table in (self.spellings, self.meanings))
-        near = alike = likeness(*cosine_pair(*vectors, states))
+        spellings, meanings = (ops.take(x, words, axis=0) for x in (self.spellings, self.meanings))
+        near = alike = likeness(*cosine_pair(spellings, meanings, states))
         for step in (1, 2, 3):  # together they reach RADIUS
             padded = ops.pad(near, [(0, 0), (step, step)])
             moved = ops.maximum(padded[:, 2 * step :], padded[:, : -2 * step])

@@ -47,7 +47,7 @@ class PhraseScorer(keras.layers.Layer):
         # training notes, stem, the stem's training notes, leaf, depth
         self.label_facts = add_table(self, "label_facts", num_labels, 5)
 
-    def build(self, meaning_shape: tuple[int, ...]) -> None:
+    def build(self, meaning_shape: tuple[Any, ...]) -> None:
         def dense(name: str, size: int, units: int, **options: Any) -> keras.layers.Dense:
             spread = keras.initializers.VarianceScaling(1 / 3, "fan_in", "uniform")
             layer = keras.layers.Dense(units, kernel_initializer=spread, name=name, **options)

@@ -26,7 +26,7 @@ class TiedReader(keras.layers.Layer):
         self.num_labels = num_labels
         self.dropout = keras.layers.Dropout(0.3, name="dropout")
 
-    def build(self, meaning_shape: tuple[int, ...]) -> None:
+    def build(self, meaning_shape: tuple[Any, ...]) -> None:
         shape = (self.num_labels, meaning_shape[-1])
         self.starts = add_table(self, "starts", *shape)
         self.priors = add_table(self, "priors", self.num_labels)

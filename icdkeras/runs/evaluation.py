@@ -115,7 +115,7 @@ def write_outcomes(
                 "id": document.id,
                 "fingerprint": f"{fingerprints([document])[0]:016x}",
                 "labels": document.labels,
-                "assigned": [codes[index] for index in np.flatnonzero(row >= cut)],
+                "assigned": [codes[index] for index in np.flatnonzero(row >= cut).tolist()],
                 "average_precision": None if np.isnan(precision) else precision,
             }
             file.write(json.dumps(outcome) + "\n")

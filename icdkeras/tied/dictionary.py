@@ -39,8 +39,9 @@ class Dictionary:
     def empty(cls, common_words: Iterable[str], icd: bool) -> Self:
         vocabulary = np.array(["", *common_words])
         ones, none = np.ones(len(vocabulary)), np.zeros(0, int)
+        facts = dict.fromkeys(("label", "kind", "fragile", "fired", "right"), none)
         words = np.zeros((0, PHRASE_WORDS), int)
-        return cls(vocabulary, ones, USUAL_RECALL * ones, words, *[none] * 5, np.array(icd))
+        return cls(vocabulary, ones, USUAL_RECALL * ones, words, **facts, icd=np.array(icd))
 
     def add(self, phrases: Sequence[Phrase]) -> None:
         """Append phrases with no counts. Their new words are taken to be rare."""

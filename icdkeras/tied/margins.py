@@ -26,7 +26,7 @@ def fit(
         batch = np.asarray(term_counts(*(ops.array(part.numpy()) for part in tokens[:2])))
         counts.append(sparse.csr_matrix(batch.reshape(len(batch), -1)))
     shape = encoder.rarities.shape
-    seen = sum(batch.getnnz(axis=0) for batch in counts).reshape(shape)
+    seen = sparse.vstack(counts).getnnz(axis=0).reshape(shape)
     encoder.rarities.assign((1 + np.log((len(texts) + 1) / (seen + 1))) * (seen > 0))
     bags = (encoder.weigh(ops.array(batch.toarray().reshape(-1, *shape))) for batch in counts)
     features = sparse.vstack([sparse.csr_matrix(np.asarray(bag), dtype=float) for bag in bags])

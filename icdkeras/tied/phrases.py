@@ -75,7 +75,7 @@ def mined_phrases(notes: Sequence[Note]) -> Iterator[Phrase]:
         columns, both = np.unique(present[rows].indices, return_counts=True)
         dice = np.where(both > 1, 2 * both / (seen[columns] + len(rows) + 2), 0)
         candidates = sorted(
-            np.flatnonzero(dice >= LEAST_DICE),
+            np.flatnonzero(dice >= LEAST_DICE).tolist(),
             key=lambda i: (-dice[i], grams[columns[i]].count(" ")),
         )
         chosen: dict[int, list[str]] = {}

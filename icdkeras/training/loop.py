@@ -52,6 +52,8 @@ class Fit:
 
     def __init__(self, engine: Engine, manifest: Manifest, work: Path) -> None:
         self.engine, self.config = engine, manifest.config
+        # tf.data mixes the global seed into its own, so every worker and every restart must set it.
+        keras.utils.set_random_seed(self.config.seed)
         self.path = work / checkpoints.CHECKPOINT
         self.train, self.validation = (
             batches_for(engine, work / s, manifest.data.counts[s], manifest.sizes.num_labels)

@@ -8,7 +8,10 @@ import icdkeras
 from icdkeras.corpora import Document
 from tests import tiny
 
-HOSTILE = '😀 </script><img src=x onerror="document.title=1"> {notes} <!--\r\nrenal failure &amp; lobar pneumonia'
+HOSTILE = (
+    '😀 </script><img src=x onerror="document.title=1"> {notes} <!--\r\n'
+    "renal failure &amp; lobar pneumonia"
+)
 NOTES = [
     Document("<b>first</b>", HOSTILE),
     Document("long", "ward " * tiny.SETTINGS["max_tokens"] + "and the rest"),
