@@ -36,9 +36,9 @@ class Case(NamedTuple):
 
 CASES = {
     "cnn-50": Case("cnn", 50, 256, 2, baseline_steps=6),
-    "cnn-8907": Case("cnn", 8907, 128, 1),
+    "cnn-8907": Case("cnn", 8907, 112, 1),
     "shortlist": Case("cnn", 8907, 160, 2, shortlist=128),
-    "bigru-50": Case("bigru", 50, 128, 1),
+    "bigru-50": Case("bigru", 50, 96, 1),
     "cnn-70000": Case("cnn", 70_000, 16, 1, baseline_steps=0),  # dense, it would need over 40 GB
 }
 EXTRAS = ("predict", "explain")

@@ -1,4 +1,4 @@
-"""Reductions over tokens that ignore padding."""
+"""Operations on batches of padded notes."""
 
 from typing import Any
 
@@ -33,3 +33,10 @@ def masked_softmax(energy: Tensor, mask: Tensor) -> Tensor:
     """A float32 softmax over the last axis, exactly 0 where the broadcast mask is false."""
     attention = ops.softmax(ops.where(mask, ops.cast(energy, "float32"), MASKED), axis=-1)
     return attention * ops.cast(mask, "float32")
+
+
+def take_by_note(values: Tensor, indices: Tensor) -> Tensor:
+    """`values[b, indices[b]]` for each note b."""
+    batch, rows = ops.shape(values)[:2]
+    firsts = ops.reshape(ops.arange(batch) * rows, (-1, *[1] * (len(indices.shape) - 1)))
+    return ops.take(ops.reshape(values, (-1, *values.shape[2:])), indices + firsts, axis=0)

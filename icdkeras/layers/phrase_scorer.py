@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
-from icdkeras.layers.masking import Tensor
+from icdkeras.layers.masking import Tensor, take_by_note
 from icdkeras.layers.phrase_matcher import Matches
 from icdkeras.layers.spelling_encoder import add_table
 
@@ -150,13 +150,6 @@ def _rivalry(
     beaten = [ops.log1p(ops.sum(ahead * how, axis=2)) for how in (contested, sibling)]
     backed = [2 * ops.log1p(ops.sum(chance * same * how, axis=2)) for how in (overlap, 1 - overlap)]
     return ops.stack([*strongest, *beaten, *backed], axis=2)
-
-
-def take_by_note(values: Tensor, indices: Tensor) -> Tensor:
-    """`values[b, indices[b]]` for each note b."""
-    batch, rows = ops.shape(values)[:2]
-    firsts = ops.reshape(ops.arange(batch) * rows, (-1, *[1] * (len(indices.shape) - 1)))
-    return ops.take(ops.reshape(values, (-1, *values.shape[2:])), indices + firsts, axis=0)
 
 
 def _columns(table: keras.Variable, rows: Tensor) -> list[Tensor]:

@@ -3,6 +3,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from icdkeras.layers.bidirectional_scan import bidirectional_scan
+from icdkeras.layers.devices import on_cpu
 from icdkeras.layers.masking import Tensor
 from icdkeras.layers.word_encoder import WordEncoder
 
@@ -43,6 +45,9 @@ class RecurrentEncoder(WordEncoder):
             )
             for index in range(num_layers)
         ]
+        for both in self.recurrences:
+            for layer in (both, both.forward_layer, both.backward_layer):
+                layer.supports_masking = True  # or Keras warns that it drops the mask
         self.layer_dropout = keras.layers.Dropout(
             dropout, dtype=self.dtype_policy, name="layer_dropout"
         )
@@ -54,13 +59,11 @@ class RecurrentEncoder(WordEncoder):
 
     def call(self, token_ids: Tensor, padding_mask: Tensor, training: bool | None = None) -> Tensor:
         states = self.embed(token_ids, padding_mask, training)
-        # cuDNN refuses a row that is all padding, so an empty note counts as one token.
-        mask = ops.logical_or(padding_mask, ops.arange(ops.shape(padding_mask)[1]) == 0)
         for index, recurrence in enumerate(self.recurrences):
             if index:
                 states = self.layer_dropout(states, training=training)
-            # Keras does not hand a mask from one recurrent layer to the next.
-            states = recurrence(states, mask=mask, training=training)
+            run = _with_cudnn if _has_cudnn() else bidirectional_scan
+            states = run(recurrence, states, padding_mask)
         return states
 
     def get_config(self) -> dict[str, Any]:
@@ -71,3 +74,13 @@ class RecurrentEncoder(WordEncoder):
             "num_layers": self.num_layers,
             "dropout": self.dropout,
         }
+
+
+def _has_cudnn() -> bool:
+    return keras.backend.backend() == "tensorflow" and not on_cpu()
+
+
+def _with_cudnn(layer: keras.layers.Bidirectional, inputs: Tensor, padding_mask: Tensor) -> Tensor:
+    # cuDNN refuses a row that is all padding, so an empty note counts as one token.
+    mask = ops.logical_or(padding_mask, ops.arange(ops.shape(padding_mask)[1]) == 0)
+    return layer(inputs, mask=mask)

@@ -5,9 +5,9 @@ import keras
 from keras import ops
 
 from icdkeras.layers.head import Head
-from icdkeras.layers.masking import Tensor, masked_softmax
+from icdkeras.layers.masking import Tensor, masked_softmax, take_by_note
 from icdkeras.layers.phrase_matcher import Matches, PhraseMatcher
-from icdkeras.layers.phrase_scorer import PhraseScorer, PhraseScores, take_by_note
+from icdkeras.layers.phrase_scorer import PhraseScorer, PhraseScores
 from icdkeras.layers.spelling_encoder import SPELLING_DIM, add_table
 from icdkeras.layers.tied_reader import TiedReader
 

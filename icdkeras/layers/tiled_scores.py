@@ -4,7 +4,6 @@ Energies exist for one tile of labels at a time, and the backward pass computes 
 keeps only each label's context and its softmax's normaliser.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from icdkeras.layers.devices import on_cpu
 from icdkeras.layers.factors import Factors, dense_scores
 from icdkeras.layers.masking import Tensor
 
@@ -23,7 +23,7 @@ ACCELERATOR_TILE = 2048
 def tiled_scores(factors: Factors, training: bool | None = None) -> Tensor:
     """The same values and gradients as `dense_scores(factors)`."""
     num_heads, num_labels, _ = factors.queries.shape
-    largest = max(1, (CPU_TILE if _on_cpu() else ACCELERATOR_TILE) // num_heads)
+    largest = max(1, (CPU_TILE if on_cpu() else ACCELERATOR_TILE) // num_heads)
     if num_labels <= largest:
         return dense_scores(factors)
     num_tiles = math.ceil(num_labels / largest)
@@ -38,14 +38,9 @@ def tiled_scores(factors: Factors, training: bool | None = None) -> Tensor:
     return ops.reshape(scores, (-1, num_tiles * size))[:, :num_labels]
 
 
-@functools.cache
-def _on_cpu() -> bool:
-    return keras.distribution.list_devices()[0].startswith("cpu")
-
-
 def _by_note(function: Callable[..., Any], *batches: Tensor) -> Any:
     """Apply a function of batch-first tensors to the whole batch, or note by note on a CPU."""
-    if not _on_cpu():
+    if not on_cpu():
         return function(*batches)
 
     def one(note: tuple[Tensor, ...]) -> Any:

@@ -86,7 +86,8 @@ def start_run(
 def _start(vectors: Vectors, labels: list[Label]) -> tuple[layers.Coder, Tokenizer, Sizes]:
     config, corpus = vectors.config, vectors.corpus
     parents = sorted({(label.parent, label.parent_title) for label in labels})
-    parent_ids = {parent: index for index, parent in enumerate(parents)}
+    rows = {parent: index for index, parent in enumerate(parents)}
+    parent_ids = [rows[label.parent, label.parent_title] for label in labels]
     checkpoint = Checkpoint.open(config.checkpoint) if config.checkpoint else None
     shape = (config.max_tokens, config.pattern, config.chunk_size, config.window)
     transformer = checkpoint.encoder_settings(*shape) if checkpoint else None
@@ -94,7 +95,7 @@ def _start(vectors: Vectors, labels: list[Label]) -> tuple[layers.Coder, Tokeniz
     sizes = Sizes(
         vocabulary_size=tokenizer.vocabulary_size,
         num_labels=len(labels),
-        parents=[parent_ids[label.parent, label.parent_title] for label in labels],
+        parents=parent_ids if config.hierarchical else None,
         max_true_labels=max(len(document.labels) for document in corpus.documents("train")),
         transformer=transformer,
     )

@@ -99,7 +99,8 @@ def _is_new(out: Path, preset: str, config: Config, corpus: Corpus, overwrite: b
     if changes:
         raise InputError(
             f"{out} holds {'a finished' if earlier.finished else 'an unfinished'} run with other "
-            f"settings: {'; '.join(changes)}. Name another folder, or replace it with --overwrite."
+            f"settings: {'; '.join(changes)}. Name another folder, or replace it with --overwrite "
+            "(with make, OVERWRITE=1)."
         )
     clear_partial(out)
     clear_partial(out / files.UNFINISHED)

@@ -41,7 +41,7 @@ def random_factors(num_heads, num_labels, length=9):
 @pytest.mark.parametrize("by_note", [True, False])
 @pytest.mark.parametrize("num_heads", [1, 2])
 def test_tiles_give_the_dense_values_and_gradients(monkeypatch, by_note, num_heads):
-    monkeypatch.setattr(tiled_scores, "_on_cpu", lambda: by_note)
+    monkeypatch.setattr(tiled_scores, "on_cpu", lambda: by_note)
     monkeypatch.setattr(tiled_scores, "CPU_TILE", 32)
     monkeypatch.setattr(tiled_scores, "ACCELERATOR_TILE", 32)
     arrays = random_factors(num_heads, 75)
