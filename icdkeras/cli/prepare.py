@@ -38,7 +38,7 @@ def _run(function: str, args: argparse.Namespace) -> None:
 
 def _demo_flags(parser: argparse.ArgumentParser) -> None:
     _seed_flag(parser)
-    parser.add_argument("--size", type=int, default=1200, help="notes (default: %(default)s)")
+    parser.add_argument("--size", type=int, default=800, help="notes (default: %(default)s)")
 
 
 def _codiesp_flags(parser: argparse.ArgumentParser) -> None:

@@ -58,7 +58,7 @@ _ROUTINE = (
 _Sentence = tuple[str, str, str]
 
 
-def prepare_demo(out: PathLike, seed: int = 0, size: int = 1200) -> Corpus:
+def prepare_demo(out: PathLike, seed: int = 0, size: int = 800) -> Corpus:
     """Generate `size` notes of 40 to 400 words: 70% train, 15% validation and 15% test."""
     if size < 3:
         raise InputError(f"The demo needs a note for each of three splits, and size is {size}.")

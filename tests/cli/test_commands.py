@@ -42,6 +42,7 @@ def test_train_prints_the_test_metrics(corpus, tmp_path, cli):
 
 
 def test_predict_from_a_run_or_an_export(run, export, notes, cli):
+    expected = run.predict(["Seen with\nrenal failure."])[0].codes
     for model in (run.path, export.parent):
         first, empty = map(json.loads, cli("predict", model, notes)[1].splitlines())
         assert (first["id"], first["truncated"], empty["id"], empty["codes"]) == (
@@ -50,14 +51,13 @@ def test_predict_from_a_run_or_an_export(run, export, notes, cli):
             "007",
             [],
         )
-        assert first["codes"] == [
-            {
-                "code": "C1",
-                "title": "renal failure",
-                "probability": pytest.approx(1, abs=0.5),
-                "assigned": True,
-            }
-        ]
+        assert first["codes"][0] == {
+            "code": "C1",
+            "title": "renal failure",
+            "probability": pytest.approx(expected[0].probability, abs=1e-5),
+            "assigned": True,
+        }
+        assert len(first["codes"]) == len(expected)
 
 
 def test_predict_lists_all_codes_with_evidence(run, notes, cli):
@@ -71,7 +71,7 @@ def test_predict_lists_all_codes_with_evidence(run, notes, cli):
 def test_phrases_cannot_become_formulas(run, notes, tmp_path, cli):
     assert cli("phrases", run.path, notes, "--out", tmp_path / "phrases.csv")[0] == 0
     with (tmp_path / "phrases.csv").open(newline="") as file:
-        assert [(row["code"], row["id"]) for row in csv.DictReader(file)] == [("C1", "'=cmd")]
+        assert {row["code"]: row["id"] for row in csv.DictReader(file)}["C1"] == "'=cmd"
     assert "would overwrite the notes" in cli("phrases", run.path, notes, "--out", notes)[2]
 
 

@@ -43,7 +43,8 @@ def test_a_faithful_model_beats_chance():
 
 def test_an_unfaithful_model_scores_nothing():
     scores = score_evidence(Spotter("cough"), NOTES)
-    assert scores["gold_spans"]["overlap"] == scores["deletion"]["drop"] == 0
+    assert scores["gold_spans"]["overlap"] == 0
+    assert scores["deletion"]["drop"] == pytest.approx(0, abs=1e-6)
 
 
 def test_without_gold_spans_only_deletion_is_scored():

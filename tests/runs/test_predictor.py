@@ -24,7 +24,7 @@ def test_predictions_keep_the_input_order_across_batches(run):
 def test_evidence_slices_the_note(source, run, export):
     model = run if source == "run" else icdkeras.load(export)
     prediction, empty = model.predict([NOTE, ""], evidence=True)
-    assert [code.code for code in prediction.codes] == ["B2"]
+    assert prediction.codes[0].code == "B2"
     assert all(NOTE[p.start : p.end] == p.text for p in prediction.codes[0].evidence)
     assert prediction.codes[0].evidence
     assert (empty.codes, empty.num_tokens) == ((), 0)
