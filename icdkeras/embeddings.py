@@ -3,6 +3,7 @@
 Training uses one thread, because only then does a seed reproduce.
 """
 
+import gzip
 import logging
 import tempfile
 from collections import Counter
@@ -54,23 +55,48 @@ def read_word_vectors(path: Path, size: int) -> KeyedVectors:
     """A word2vec file (text, or binary if named .bin) or a GloVe file, gzipped or not."""
     if not path.is_file():
         raise InputError(f"word_vectors must be a word2vec or GloVe file. There is no {path}.")
-    formats = [{"binary": True}] if ".bin" in path.suffixes else [{}, {"no_header": True}]
-    for options in formats:
-        try:
-            vectors = KeyedVectors.load_word2vec_format(path, encoding="utf-8-sig", **options)
-            break
-        except (ValueError, TypeError, EOFError, OSError):
-            continue
-    else:
+    try:
+        if ".bin" in path.suffixes:
+            vectors = KeyedVectors.load_word2vec_format(path, binary=True)
+        else:
+            vectors = _read_text_vectors(path)
+    except (ValueError, EOFError, OSError) as error:
+        cause = error if isinstance(error, InputError) else "It is damaged, or not UTF-8"
         raise InputError(
-            f"{path} is not a whole word2vec or GloVe file: each line must be a word and the same "
-            "count of numbers, with single spaces between. A binary file's name must end in .bin."
-        )
+            f"{path} is not a whole word2vec or GloVe file. {cause}. Each line must be a word and "
+            "the same count of numbers, unless the file's name ends in .bin."
+        ) from None
     if vectors.vector_size != size:
         raise InputError(
             f"{path} has vectors of size {vectors.vector_size}, and embedding_dim is {size}. "
             f"Add embedding_dim={vectors.vector_size} to the settings."
         )
+    return vectors
+
+
+def _read_text_vectors(path: Path) -> KeyedVectors:
+    """gensim's reader stops at a blank line, and at a word with a space in it, as GloVe has."""
+    rows: dict[str, np.ndarray] = {}
+    size, announced = 0, 0
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+        for number, line in enumerate(file, start=1):
+            fields = line.split()
+            if not size and len(fields) == 2 and all(map(str.isdecimal, fields)):
+                announced, size = map(int, fields)
+            elif fields:
+                size = size or len(fields) - 1
+                try:
+                    vector = np.array(fields[-size:], np.float32).reshape(size)
+                except ValueError:
+                    raise InputError(f"Line {number} does not end in {size} numbers") from None
+                if not np.isfinite(vector).all():
+                    raise InputError(f"Line {number} has a number that is not finite")
+                rows.setdefault(" ".join(fields[:-size]), vector)
+                announced -= 1
+    if not rows or announced > 0:
+        raise InputError("It is empty or cut off")
+    vectors = KeyedVectors(size)
+    vectors.add_vectors(list(rows), list(rows.values()))
     return vectors
 
 

@@ -7,7 +7,7 @@ VECTORS = "cough 1 0\nFever 0 2\nrash -1 1\n"
 
 
 @pytest.mark.parametrize(
-    "text", [VECTORS, "3 2\n" + VECTORS, "\ufeff" + VECTORS.replace("\n", "\r\n")]
+    "text", [VECTORS, "3 2\n" + VECTORS + "\n \n", "\ufeff" + VECTORS.replace("\n", "\r\n")]
 )
 def test_vectors_are_looked_up_by_word_not_by_row(tmp_path, text):
     (tmp_path / "vectors.txt").write_text(text, newline="")
@@ -20,7 +20,7 @@ def test_vectors_are_looked_up_by_word_not_by_row(tmp_path, text):
 
 @pytest.mark.parametrize(
     ("text", "size", "message"),
-    [(VECTORS, 5, "embedding_dim=2"), ("a 1 2\nb x\n", 2, "not a whole"), ("", 2, "not a whole")],
+    [(VECTORS, 5, "embedding_dim=2"), ("a 1 2\nb x\n", 2, "Line 2"), ("", 2, "not a whole")],
 )
 def test_a_bad_vector_file_is_refused(tmp_path, text, size, message):
     (tmp_path / "vectors.txt").write_text(text)

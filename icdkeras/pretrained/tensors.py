@@ -116,7 +116,7 @@ def _open_torch(path: Path) -> Readers:
     except ImportError:
         raise InputError(
             f"Reading {path} needs PyTorch, which is not installed. Run "
-            "`pip install 'icdkeras[torch]'`, or choose a checkpoint with model.safetensors."
+            "`pip install torch`, or choose a checkpoint with model.safetensors."
         ) from None
 
     def read(name: str) -> np.ndarray:
