@@ -114,7 +114,7 @@ def word_matrix(vectors: KeyedVectors, vocabulary: Sequence[str], seed: int) -> 
 
 def train_title_vectors(titles: Sequence[list[str]], size: int, seed: int) -> np.ndarray:
     """Doc2Vec (PV-DM) over all `titles` at once: a standardised row for each."""
-    epochs = _epochs(TITLE_WORD_BUDGET, sum(map(len, titles)), 5, 30)
+    epochs = _epochs(TITLE_WORD_BUDGET, sum(map(len, titles)), 5, 100)
     with tempfile.TemporaryDirectory() as folder, _Progress("Title vectors", epochs) as progress:
         # From a file gensim is several times faster. It numbers the lines that are not blank.
         path = Path(folder, "titles.txt")

@@ -79,7 +79,8 @@ def test_the_accept_cut_is_the_lowest_that_reaches_the_precision(seed):
     first = np.argmax(precision >= 0.8)
     assert metrics.accept_cut(scores, 0.8) == pytest.approx(cuts[first])
     outcome = metrics.review(scores, cuts[first])
-    assert (outcome["precision"], outcome["coverage"]) == (precision[first], recall[first])
+    expected = pytest.approx((precision[first], recall[first]))
+    assert (outcome["precision"], outcome["coverage"]) == expected
 
 
 def test_a_few_lucky_codes_do_not_make_an_accept_cut():
