@@ -73,7 +73,7 @@ class Config:
     accumulation_steps: int = _number(1, 1)
     learning_rate: float = _number(2e-3, 0)
     weight_decay: float = _number(0.0, 0)
-    shortlist: int | None = _number(None, 0)
+    shortlist: int = _number(0, 0)
     seed: int = _number(0, 0, 2**31)
     precision: Literal["auto", "float32", "mixed_float16", "mixed_bfloat16"] = "auto"
     xla: bool | None = None

@@ -73,7 +73,7 @@ def _head(config: Config, sizes: Sizes, dtype: str) -> layers.Head:
                 num_heads=config.num_heads,
                 query_dim=config.embedding_dim if config.queries == "pretrained" else None,
                 parents=sizes.parents if config.hierarchical else None,
-                shortlist=config.shortlist or 0,
+                shortlist=config.shortlist,
                 max_true_labels=sizes.max_true_labels,
                 dtype=dtype,
             )

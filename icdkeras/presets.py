@@ -20,7 +20,7 @@ class Preset:
 
 TUNED_WORDS = {"learning_rate": 2e-3, "weight_decay": 0.01, "epochs": 20, "patience": 5}
 TUNED_TRANSFORMER = {"learning_rate": 5e-5, "weight_decay": 0.01, "epochs": 10, "patience": 3}
-PAPER = {"learning_rate": 1e-4, "epochs": 100, "patience": 10, "shortlist": 0}
+PAPER = {"learning_rate": 1e-4, "epochs": 100, "patience": 10}
 
 _ENCODERS: dict[str, tuple[str, str, Settings]] = {
     "cnn": ("CNN", "max_logit", {"encoder": "cnn"}),

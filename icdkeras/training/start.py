@@ -25,8 +25,6 @@ from icdkeras.training.vectors import Vectors
 
 logger = logging.getLogger(__name__)
 
-SHORTLIST = 128
-MANY_LABELS = 1000
 # Scoring holds a float for each note and label: 2 GB for this many notes and all of ICD-10-CM.
 MOST_NOTES_FOR_ALL_CODES = 5000
 
@@ -46,16 +44,13 @@ def model_labels(config: Config, corpus: Corpus) -> list[Label]:
 
 
 def settle(config: Config, corpus: Corpus) -> Config:
-    """Fill in the settings that depend on the corpus."""
+    """Fill in `labels`, whose default depends on the corpus."""
     if config.labels is None and config.head != "tied":
         config = replace(config, labels="corpus" if corpus.closed else "train")
     elif config.labels is None:
         fits = max(corpus.counts["validation"], corpus.counts["test"]) <= MOST_NOTES_FOR_ALL_CODES
         whole = corpus.code_systems and fits and not corpus.closed
         config = replace(config, labels="code_system" if whole else "corpus")
-    if config.shortlist is None:
-        many = config.head == "label" and len(model_labels(config, corpus)) >= MANY_LABELS
-        config = replace(config, shortlist=SHORTLIST if many else 0)
     return config
 
 
