@@ -112,7 +112,7 @@ def test_a_bin_file_without_pytorch_says_what_to_install(bert, monkeypatch):
     (bert / "model.safetensors").rename(bert / "pytorch_model.bin")
     encoder = TransformerEncoder(**checkpoint.encoder_settings(32, "full"))
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match=r"icdkeras\[torch\]"):
+    with pytest.raises(InputError, match="pip install torch"):
         checkpoint.load_into(encoder)
 
 
