@@ -4,10 +4,11 @@ Keras's `fit` fails under `MultiWorkerMirroredStrategy`, and its gradient accumu
 `MirroredStrategy`, so the steps call `strategy.run` themselves.
 """
 
+import contextlib
 import functools
 import json
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -33,7 +34,7 @@ class TensorFlowEngine(Engine):
         helps = bool(gpus) and config.encoder not in ("bigru", "bilstm")
         self.compiles = helps if config.xla is None else config.xla
 
-    def scope(self) -> AbstractContextManager[Any]:
+    def scope(self) -> contextlib.AbstractContextManager[Any]:
         return self.strategy.scope()
 
     def attach(self, model: Coder, optimizer: keras.Optimizer) -> None:
@@ -59,14 +60,27 @@ class TensorFlowEngine(Engine):
         self._logits = graph(self._distributed_logits)
 
     def step(self, batch: Batch, update: bool = True) -> Any:
-        return (self._update if update else self._accumulate)(batch)
+        with self._graph_options():
+            return (self._update if update else self._accumulate)(batch)
 
     def logits(self, batch: Batch) -> np.ndarray:
-        return self._logits(batch).numpy()
+        with self._graph_options():
+            return self._logits(batch).numpy()
 
     def wait_for_all(self) -> None:
         if isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy):
             self.strategy.reduce("SUM", self.strategy.run(lambda: tf.ones([])), axis=None).numpy()
+
+    @contextlib.contextmanager
+    def _graph_options(self) -> Iterator[None]:
+        """At a transformer's sizes, a CPU takes twice as long for a product fused with its bias."""
+        before = tf.config.optimizer.get_experimental_options().get("remapping", True)
+        harmful = self.accelerator == "CPU" and self.config.encoder == "transformer"
+        tf.config.optimizer.set_experimental_options({"remapping": before and not harmful})
+        try:
+            yield
+        finally:
+            tf.config.optimizer.set_experimental_options({"remapping": before})
 
     def _distributed_step(self, batch: Batch, update: bool) -> tf.Tensor:
         def replica_step(share: Batch) -> tf.Tensor:
