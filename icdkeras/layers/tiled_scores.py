@@ -83,43 +83,46 @@ def _scores_with_gradient(
     dtype = values.dtype
 
     def forward(keys: Tensor, values: Tensor) -> Any:
-        return _by_tile(lambda queries: _attend(queries, keys, values), queries)
+        def tile(queries: Tensor, outputs: Tensor) -> tuple[Tensor, ...]:
+            contexts, normaliser = _attend(queries, keys, values)
+            score = ops.sum(contexts * ops.cast(outputs, "float32"), axis=-1, keepdims=True)
+            return contexts, normaliser, score
 
-    contexts, normalisers = _by_note(forward, ops.swapaxes(keys, 2, 3), values)
-    head_scores = ops.sum(contexts * ops.cast(outputs, "float32"), axis=-1, keepdims=True)
+        return _by_tile(tile, queries, outputs)
+
+    contexts, normalisers, head_scores = _by_note(forward, ops.swapaxes(keys, 2, 3), values)
 
     def backward(keys: Tensor, values: Tensor, *per_label: Tensor) -> tuple[Tensor, ...]:
         keys_t, values_t = ops.swapaxes(keys, 2, 3), ops.swapaxes(values, 2, 3)
 
-        def tile(
-            queries: Tensor, outputs: Tensor, upstream: Tensor, normaliser: Tensor, score: Tensor
-        ) -> tuple[Tensor, ...]:
-            energy = ops.cast(ops.matmul(queries[None], keys_t), "float32")
+        def add_tile(index: Tensor, sums: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+            upstream, normaliser, score = (x[:, index] for x in per_label)
+            energy = ops.cast(ops.matmul(queries[index][None], keys_t), "float32")
             attention = ops.exp(energy - normaliser)
-            d_contexts = ops.cast(upstream * ops.cast(outputs, "float32"), dtype)
+            d_contexts = ops.cast(upstream * ops.cast(outputs[index], "float32"), dtype)
             d_attention = ops.cast(ops.matmul(d_contexts, values_t), "float32")
             d_energy = ops.cast(attention * (d_attention - upstream * score), dtype)
+            d_queries = ops.sum(ops.cast(ops.matmul(d_energy, keys), "float32"), 0, keepdims=True)
             # Keys and values come out transposed, which spares transposing a whole tile.
+            d_keys = ops.matmul(ops.swapaxes(queries[index], 1, 2)[None], d_energy)
+            d_values = ops.matmul(ops.swapaxes(d_contexts, 2, 3), ops.cast(attention, dtype))
             return (
-                ops.matmul(d_energy, keys),
-                ops.matmul(ops.swapaxes(queries, 1, 2)[None], d_energy),
-                ops.matmul(ops.swapaxes(d_contexts, 2, 3), ops.cast(attention, dtype)),
+                ops.scatter_update(sums[0], ops.reshape(index, (1, 1)), d_queries),
+                sums[1] + ops.cast(d_keys, "float32"),
+                sums[2] + ops.cast(d_values, "float32"),
             )
 
-        tiled = (ops.swapaxes(x, 0, 1) for x in per_label)
-        d_queries, d_keys, d_values = _by_tile(tile, queries, outputs, *tiled)
-        return d_queries, ops.sum(d_keys, axis=1), ops.sum(d_values, axis=1)
+        zeros = tuple(ops.zeros_like(x, "float32") for x in (queries, keys_t, values_t))
+        d_queries, d_keys, d_values = ops.fori_loop(0, queries.shape[0], add_tile, zeros)
+        return d_queries[None], ops.swapaxes(d_keys, 2, 3), ops.swapaxes(d_values, 2, 3)
 
     def gradient(*args: Tensor, upstream: Tensor | None = None) -> tuple[Tensor, ...]:
         d_scores = (args[0] if upstream is None else upstream)[:, :, None, :, None]
         d_queries, d_keys, d_values = _by_note(
             backward, keys, values, d_scores, normalisers, head_scores
         )
-        return (
-            ops.sum(d_queries, axis=0),
-            ops.cast(ops.sum(d_scores * contexts, axis=0), dtype),
-            ops.swapaxes(d_keys, 2, 3),
-            ops.swapaxes(d_values, 2, 3),
-        )
+        d_outputs = ops.sum(d_scores * contexts, axis=0)
+        gradients = (ops.sum(d_queries, axis=0), d_outputs, d_keys, d_values)
+        return tuple(ops.cast(part, dtype) for part in gradients)
 
     return ops.sum(head_scores, axis=(2, 4)), gradient
