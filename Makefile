@@ -1,5 +1,6 @@
 # make train MODEL=cnn_p [DATA=demo] [SOURCE=path] [PREPARE="--top 50"] [SET="epochs=5 seed=1"]
 MODEL = cnn_p
+STUDY = codiesp
 DATA = demo
 PYTHON ?= python3
 VENV ?= .venv
@@ -39,7 +40,7 @@ help:
 	@echo 'make test                run the tests'
 	@echo 'make check               run ruff, mypy and the import rules'
 	@echo 'make bench               time icdkeras beside PyTorch'
-	@echo 'make study STUDY=tied    train the runs of a study in pipelines/studies'
+	@echo 'make study STUDY=codiesp train and compare the runs of a study in pipelines/studies'
 
 install: $(READY)
 
@@ -66,6 +67,12 @@ endif
 
 train: prepare
 	$(ICDKERAS) train $(MODEL) --data "$(CORPUS)" --out "$(RUN)" $(SET:%=--set %) $(if $(OVERWRITE),--overwrite)
+ifneq ($(filter $(MODEL),svm rank_svm ml_knn),)
+	@echo
+	@echo '$(MODEL) has no export. Try next:'
+	@echo '  $(ICDKERAS) predict "$(RUN)" docs/example_note.txt --top-k 5'
+	@echo '  $(ICDKERAS) compare "$(dir $(RUN))" --out runs/report'
+else
 	$(ICDKERAS) export "$(RUN)" --out $(EXPORT)
 	@echo
 	@echo 'Try next:'
@@ -73,6 +80,7 @@ train: prepare
 	@echo '  $(ICDKERAS) explain $(EXPORT) docs/example_note.txt --out runs/evidence.html'
 	@echo '  make serve MODEL=$(MODEL)'
 	@echo '  make train MODEL=cnn_tied DATA=table SOURCE=your_notes.csv'
+endif
 
 serve: $(READY)
 	$(ICDKERAS) serve $(EXPORT)

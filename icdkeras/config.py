@@ -10,6 +10,25 @@ from typing import Any, Literal
 
 from icdkeras.errors import InputError
 
+HeadName = Literal[
+    "max_logit",
+    "max",
+    "mean",
+    "first",
+    "target",
+    "label",
+    "self_attention",
+    "tied",
+    "direct",
+    "joint",
+    "shared_norm",
+    "shared_mlp",
+    "two_level",
+    "pieces",
+    "svm",
+    "rank_svm",
+    "ml_knn",
+]
 TiedPart = Literal[
     "synonyms",
     "evidence",
@@ -37,7 +56,7 @@ class Config:
     word_vectors: str | None = None
 
     # Encoder
-    encoder: Literal["cnn", "bigru", "bilstm", "transformer", "spelling"] = "cnn"
+    encoder: Literal["cnn", "rescnn", "bigru", "bilstm", "transformer", "spelling", "tfidf"] = "cnn"
     embedding_dim: int = _number(100, 1)
     hidden_dim: int = _number(100, 1)
     kernel_sizes: tuple[int, ...] = (3, 4, 5)
@@ -57,13 +76,18 @@ class Config:
 
     # Head
     labels: Literal["train", "corpus", "code_system"] | None = None
-    head: Literal[
-        "max_logit", "max", "mean", "first", "target", "label", "self_attention", "tied"
-    ] = "label"
+    head: HeadName = "label"
     queries: Literal["random", "pretrained"] = "random"
     hierarchical: bool = False
     num_heads: int = _number(1, 1)
+    attention_dim: int | None = _number(None, 1)
+    title_weight: float = _number(0.0, 0)
     without: tuple[TiedPart, ...] = ()
+
+    # Classifiers on TF-IDF only
+    ngrams: int = _number(1, 1)
+    cost: float = _number(1.0, 1e-6)
+    neighbors: int = _number(10, 1, 1000)
 
     # Training
     recipe: Literal["tuned", "paper"] = "tuned"
@@ -73,7 +97,7 @@ class Config:
     accumulation_steps: int = _number(1, 1)
     learning_rate: float = _number(2e-3, 0)
     weight_decay: float = _number(0.0, 0)
-    shortlist: int = _number(0, 0)
+    shortlist: int | None = _number(None, 0)
     seed: int = _number(0, 0, 2**31)
     precision: Literal["auto", "float32", "mixed_float16", "mixed_bfloat16"] = "auto"
     xla: bool | None = None
@@ -82,6 +106,11 @@ class Config:
     def from_dict(cls, settings: Mapping[str, object]) -> "Config":
         """Check and convert `settings`, whose values may be text as typed after `--set`."""
         return cls(**{key: _checked(key, value) for key, value in settings.items()})
+
+    @property
+    def explains(self) -> bool:
+        """Whether the model has energy and attention."""
+        return self.encoder != "tfidf" and self.head not in ("max_logit", "max", "mean", "first")
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -100,6 +129,15 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, str]:
             raise InputError(f"A setting is KEY=VALUE, such as epochs=5. Received: {assignment!r}")
         settings[key.strip()] = value.strip()
     return settings
+
+
+def as_text(value: object) -> str:
+    """A setting's value as it is typed after `--set`."""
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
+def as_arguments(settings: Mapping[str, object]) -> list[str]:
+    return [f"{key}={as_text(value)}" for key, value in settings.items()]
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from icdkeras.corpora import Document
 from icdkeras.storage import read_json, write_json
-from icdkeras.tokenizers.base import Tokenizer, as_tensor
+from icdkeras.tokenizers.base import Tokenizer
 
 SHAPES = "shapes.json"
 NOTES_PER_SHARD = 2048
@@ -32,13 +32,10 @@ def tokenize(
 ) -> Iterator[Example]:
     """Each document's ids. A gold code outside `codes` is left out."""
     label_ids = {code: index for index, code in enumerate(codes)}
-    call = tf.function(
-        tokenizer.__call__, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
-    )
-    remaining = iter(documents)
+    call, remaining = tokenizer.compiled(), iter(documents)
     while batch := list(islice(remaining, 64)):
-        tokens = call(as_tensor([document.text for document in batch]))
-        rows = zip(batch, tokens.token_ids.numpy(), tokens.padding_mask.numpy(), strict=True)
+        tokens = call([document.text for document in batch])
+        rows = zip(batch, tokens.token_ids, tokens.padding_mask, strict=True)
         for document, token_ids, padding_mask in rows:
             known = [label_ids[code] for code in document.labels if code in label_ids]
             yield Example(token_ids[padding_mask], known)

@@ -17,10 +17,11 @@ class Sizes:
 
     vocabulary_size: int
     num_labels: int
-    parents: Sequence[int] | None = None  # for each label, the index of its parent
+    parents: Sequence[int] | None = None  # for each label, the index of its parent or its stem
     max_true_labels: int = 64
     transformer: Mapping[str, Any] | None = None  # the arguments of `TransformerEncoder`
     tied: Mapping[str, int] | None = None  # the sizes of `TiedAttention`'s tables
+    titles: Mapping[str, int] | None = None  # those of `TitledAttention`'s
 
 
 def build_model(config: Config, sizes: Sizes, dtype: str = "float32") -> layers.Coder:
@@ -37,8 +38,13 @@ def build_model(config: Config, sizes: Sizes, dtype: str = "float32") -> layers.
 
 def _encoder(config: Config, sizes: Sizes, dtype: str) -> keras.layers.Layer:
     if sizes.transformer is not None:
-        memory = {"recompute": config.recompute, "frozen_layers": config.frozen_layers}
-        return layers.TransformerEncoder(**{**sizes.transformer, **memory}, dtype=dtype)
+        return layers.TransformerEncoder(
+            **sizes.transformer,
+            recompute=config.recompute,
+            frozen_layers=config.frozen_layers,
+            pooled=config.head == "pieces",
+            dtype=dtype,
+        )
     if config.encoder == "spelling":
         margins = (sizes.tied or {})["num_frequent"]
         return layers.SpellingEncoder(sizes.vocabulary_size, config.embedding_dim, margins)
@@ -56,6 +62,10 @@ def _encoder(config: Config, sizes: Sizes, dtype: str) -> keras.layers.Layer:
             activation=config.activation,
             **words,
         )
+    if config.encoder == "rescnn":
+        return layers.ResidualEncoder(
+            filters=config.hidden_dim, kernel_sizes=config.kernel_sizes, **words
+        )
     return layers.RecurrentEncoder(
         units=config.hidden_dim,
         cell=config.encoder.removeprefix("bi"),
@@ -66,23 +76,45 @@ def _encoder(config: Config, sizes: Sizes, dtype: str) -> keras.layers.Layer:
 
 
 def _head(config: Config, sizes: Sizes, dtype: str) -> layers.Head:
+    common: dict[str, Any] = {"num_labels": sizes.num_labels, "dtype": dtype}
+    factored = {
+        **common,
+        "shortlist": config.shortlist or 0,
+        "max_true_labels": sizes.max_true_labels,
+    }
     match config.head:
         case "label":
             return layers.LabelAttention(
-                sizes.num_labels,
                 num_heads=config.num_heads,
                 query_dim=config.embedding_dim if config.queries == "pretrained" else None,
-                parents=sizes.parents if config.hierarchical else None,
-                shortlist=config.shortlist,
-                max_true_labels=sizes.max_true_labels,
-                dtype=dtype,
+                parents=sizes.parents,
+                **factored,
             )
+        case "direct" if sizes.titles:
+            return layers.TitledAttention(
+                attention_dim=config.attention_dim,
+                title_weight=config.title_weight,
+                embedding_dim=config.embedding_dim,
+                kernel_size=config.kernel_sizes[0],
+                **sizes.titles,
+                **factored,
+            )
+        case "direct":
+            return layers.DirectAttention(attention_dim=config.attention_dim, **factored)
+        case "joint":
+            stems = sizes.parents or ()
+            return layers.JointAttention(stems=stems, attention_dim=config.attention_dim, **common)
+        case "shared_norm" | "shared_mlp":
+            return layers.SharedOutputAttention(readout=config.head.partition("_")[2], **common)
+        case "two_level" | "pieces":
+            kind = layers.PieceAttention if config.head == "pieces" else layers.TwoLevelAttention
+            return kind(chunk_size=(sizes.transformer or {})["chunk_size"], **common)
         case "tied":
             tables = sizes.tied or {}
             return layers.TiedAttention(sizes.num_labels, without=config.without, **tables)
         case "target":
-            return layers.TargetAttention(sizes.num_labels, config.num_heads, dtype=dtype)
+            return layers.TargetAttention(num_heads=config.num_heads, **common)
         case "self_attention":
-            return layers.StackedSelfAttention(sizes.num_labels, config.num_layers, dtype=dtype)
+            return layers.StackedSelfAttention(num_layers=config.num_layers, **common)
         case mode:
-            return layers.Pooling(sizes.num_labels, mode, dtype=dtype)
+            return layers.Pooling(mode=mode, **common)

@@ -93,6 +93,7 @@ def _random_tensors(config, random):
     }
     for depth in range(config["num_hidden_layers"]):
         shapes |= {f"encoder.layer.{depth}.{name}": shape for name, shape in layer.items()}
+    shapes["pooler.dense"] = (size, size)
     tensors = {}
     for name, shape in shapes.items():
         tensors[f"{name}.weight"] = random.normal(name.endswith("LayerNorm"), size**-0.5, shape)

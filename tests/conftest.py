@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,8 @@ import pytest
 from tests import tiny
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Tracing graphs makes millions of objects, which the collector would visit again and again.
+gc.set_threshold(100_000, 20, 20)
 
 
 @pytest.fixture(scope="session")

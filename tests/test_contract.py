@@ -12,7 +12,7 @@ from tests.checkpoints import write_checkpoint
 
 SHORT = "Pt has lobar pneumonia today"
 LONG = " ".join([tiny.FILLER, "renal failure"] * 28)
-MODELS = [(name, 1) for name in PRESETS] + [
+MODELS = [(name, 1) for name, preset in PRESETS.items() if preset.model["encoder"] != "tfidf"] + [
     (name, 2) for name in ("cnn_t", "cnn_p", "bigru_hr", "bilstm_r", "clf_hp")
 ]
 
@@ -32,6 +32,8 @@ def test_contract(preset, num_heads, corpus, checkpoints, tmp_path):
     settings, model = {**tiny.SETTINGS, "num_heads": num_heads}, PRESETS[preset].model
     if "checkpoint" in model:
         settings["checkpoint"] = checkpoints[model.get("pattern", "full")]
+    if "attention_dim" in model:
+        settings["attention_dim"] = 6
     run = icdkeras.train(preset, corpus, tmp_path / "run", score_test=False, **settings)
     notes = [SHORT, LONG, ""]
 
@@ -50,7 +52,7 @@ def test_contract(preset, num_heads, corpus, checkpoints, tmp_path):
 
     export = icdkeras.load(icdkeras.export_run(run, tmp_path / "export"))
     np.testing.assert_allclose(export.probabilities(notes), together, atol=1e-5)
-    assert export.explains == run.explains == (model["head"] not in icdkeras.layers.pooling.MODES)
+    assert export.explains == run.explains == run.config.explains
     if not run.explains:
         assert set(export.signatures) == {"serving_default", "all_probabilities"}
         return

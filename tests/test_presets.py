@@ -45,6 +45,12 @@ def test_settings_are_read_from_text():
         ("cnn_p", {"recipe": "fast"}, "tuned, paper"),
         ("cnn_b", {"num_heads": 2}, "num_heads needs"),
         ("cnn_p", {"checkpoint": "x"}, "needs a transformer"),
+        ("hilat", {"pattern": "sliding"}, "pattern=chunked"),
+        ("plm_icd", {"title_weight": 1}, "title_weight needs"),
+        ("caml", {"cost": 2}, "cost needs"),
+        ("svm", {"epochs": 2}, "svm has no epochs"),
+        ("ml_knn", {"cost": 2}, "Its settings are .*neighbors"),
+        ("cnn_p", {"head": "svm"}, "need each other"),
     ],
 )
 def test_a_bad_setting_names_its_fix(name, settings, message):

@@ -7,7 +7,7 @@ from icdkeras import metrics
 from icdkeras.analysis.reliability_plot import check_plot_name, write_reliability_plot
 from icdkeras.errors import InputError
 from icdkeras.explain.faithfulness import score_evidence
-from icdkeras.runs import Run, evaluation
+from icdkeras.runs import Run, evaluation, open_run
 from icdkeras.storage import PathLike
 
 
@@ -34,7 +34,7 @@ def evaluate(
         )
     if plot is not None:
         check_plot_name(Path(plot))
-    run = run if isinstance(run, Run) else Run.open(run)
+    run = open_run(run)
     corpus = run.corpus(data)
     extras = {"evidence": score_evidence(run, corpus.documents(split))} if evidence else {}
     scores = evaluation.score_split(run.probabilities, run.codes, corpus, split)

@@ -15,9 +15,8 @@ from icdkeras.errors import InputError
 from icdkeras.export.card import model_card
 from icdkeras.export.signatures import Signatures
 from icdkeras.export.warmup import write_warmup
-from icdkeras.runs import exported
+from icdkeras.runs import KerasRun, Run, exported, open_run
 from icdkeras.runs.manifest import MANIFEST, package_versions
-from icdkeras.runs.run import Run
 from icdkeras.storage import (
     PathLike,
     atomic_folder,
@@ -43,7 +42,12 @@ def export_run(run: Run | PathLike, out: PathLike, top_k: int = 50, explain_k: i
         raise InputError(f"{out} must be the folder that holds the numbered versions, or be new.")
     if on_jax() or tf.config.get_visible_devices("GPU"):
         return _export_elsewhere(run.path if isinstance(run, Run) else run, out, top_k, explain_k)
-    run = run if isinstance(run, Run) else Run.open(run)
+    run = open_run(run)
+    if not isinstance(run, KerasRun):
+        raise InputError(
+            f"{run.preset} is not a Keras model, and has no export. `icdkeras predict {run.path}` "
+            "reads the run itself."
+        )
     with exclusive(out):
         clear_partial(out)
         version = out / str(max(exported.versions(out), default=0) + 1)
@@ -70,7 +74,7 @@ def _export_elsewhere(run: PathLike, out: Path, top_k: int, explain_k: int) -> P
     return Path(result.stdout.splitlines()[-1])
 
 
-def _write(run: Run, folder: Path, signatures: Signatures) -> None:
+def _write(run: KerasRun, folder: Path, signatures: Signatures) -> None:
     functions = signatures.functions()
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(signatures.module, str(folder), functions, options)

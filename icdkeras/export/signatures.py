@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from icdkeras.runs.exported import MAX_CODES_EXPLAINED
-from icdkeras.runs.run import Run
+from icdkeras.runs.keras_run import KerasRun
 from icdkeras.tokenizers.base import Tokens, as_tensor, readable_text
 
 Outputs = dict[str, tf.Tensor]
@@ -26,7 +26,7 @@ class _Read(NamedTuple):
 
 
 class Signatures:
-    def __init__(self, run: Run, top_k: int, explain_k: int) -> None:
+    def __init__(self, run: KerasRun, top_k: int, explain_k: int) -> None:
         self.run = run
         self.top_k, self.explain_k = (min(k, len(run.labels)) for k in (top_k, explain_k))
         # With the Keras model attached, the export would load and then fail every request in

@@ -71,3 +71,8 @@ class Head(keras.layers.Layer):
 def for_each_label(shared: Tensor, label_ids: Tensor) -> Tensor:
     """Repeat one map (batch, heads, tokens) for each of the labels (batch, n)."""
     return shared[:, None] * ops.ones_like(label_ids, dtype=shared.dtype)[:, :, None, None]
+
+
+def log_attention(attention: Tensor, mask: Tensor) -> Tensor:
+    """The energy of a head whose attention comes from no single softmax: finite, 0 on padding."""
+    return ops.where(mask, ops.log(ops.maximum(attention, 1e-30)), 0.0)

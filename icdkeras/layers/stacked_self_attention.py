@@ -3,7 +3,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from icdkeras.layers.head import Head, for_each_label
+from icdkeras.layers.head import Head, for_each_label, log_attention
 from icdkeras.layers.masking import Tensor, masked_mean, masked_softmax
 
 
@@ -43,7 +43,7 @@ class StackedSelfAttention(Head):
         self, states: Tensor, padding_mask: Tensor, label_ids: Tensor
     ) -> tuple[Tensor, Tensor]:
         attention = masked_mean(self._attention(0, states, padding_mask), padding_mask)
-        energy = ops.where(padding_mask, ops.log(ops.maximum(attention, 1e-30)), 0.0)
+        energy = log_attention(attention, padding_mask)
         return (
             for_each_label(energy[:, None], label_ids),
             for_each_label(attention[:, None], label_ids),

@@ -24,6 +24,8 @@ class TransformerEncoder(keras.layers.Layer):
         chunk_size: Read tokens [0, chunk_size), [chunk_size, 2 chunk_size), ... apart from each
             other. `start_id` and `end_id` are put round each piece, except where the note's own
             first or last token already stands, and their states are left out of the result.
+        pooled: With `chunk_size`, every token of a piece gets the piece's pooled output, which is
+            tanh(Dense(the state of its start token)).
         recompute: Keep only each layer's input for the backward pass, and compute the rest again.
         frozen_layers: If above 0, the embeddings and this many of the lowest layers do not train.
     """
@@ -45,6 +47,7 @@ class TransformerEncoder(keras.layers.Layer):
         end_id: int | None = None,
         recompute: bool = False,
         frozen_layers: int = 0,
+        pooled: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -63,6 +66,7 @@ class TransformerEncoder(keras.layers.Layer):
         self.end_id = end_id
         self.recompute = recompute
         self.frozen_layers = frozen_layers
+        self.pooled = pooled
         self._check_arguments()
 
         self.output_dim = hidden_size
@@ -73,6 +77,10 @@ class TransformerEncoder(keras.layers.Layer):
             epsilon=epsilon, dtype=self.dtype_policy, name="embedding_norm"
         )
         self.blocks = [self._block(f"block_{n}") for n in range(num_layers)]
+        if pooled:
+            self.pooler = keras.layers.Dense(
+                hidden_size, "tanh", dtype=self.dtype_policy, name="pooler"
+            )
         if frozen_layers:
             embeddings = [self.token_embedding, self.position_embedding, self.embedding_norm]
             for layer in [*embeddings, *self.blocks[:frozen_layers]]:
@@ -92,6 +100,8 @@ class TransformerEncoder(keras.layers.Layer):
                 f"but it is {self.frozen_layers}."
             )
         if self.chunk_size is None:
+            if self.pooled:
+                raise InputError("pooled needs a chunk_size.")
             return
         if not 1 <= self.chunk_size <= self.max_positions - 2:
             raise InputError(
@@ -123,6 +133,8 @@ class TransformerEncoder(keras.layers.Layer):
         self.position_embedding.build(token_ids_shape)
         for layer in (self.embedding_norm, *self.blocks):
             layer.build((None, self.hidden_size))
+        if self.pooled:
+            self.pooler.build((None, self.hidden_size))
 
     def compute_output_shape(
         self, token_ids_shape: tuple[int | None, ...]
@@ -140,7 +152,11 @@ class TransformerEncoder(keras.layers.Layer):
         count = (tokens + size - 1) // size
         states = self._encode(*self._pieces(token_ids, padding_mask, size, count), training)
         pieces = ops.reshape(states, (batch, count, size + 2, self.hidden_size))
-        rejoined = ops.concatenate([pieces[:, :1, :-2], pieces[:, 1:, 1:-1]], axis=1)
+        if self.pooled:
+            shape = (batch, count, size, self.hidden_size)
+            rejoined = ops.broadcast_to(self.pooler(pieces[:, :, :1]), shape)
+        else:
+            rejoined = ops.concatenate([pieces[:, :1, :-2], pieces[:, 1:, 1:-1]], axis=1)
         rejoined = ops.reshape(rejoined, (batch, count * size, self.hidden_size))[:, :tokens]
         return ops.reshape(rejoined, (batch, tokens, self.hidden_size))
 
@@ -207,4 +223,5 @@ class TransformerEncoder(keras.layers.Layer):
             "end_id": self.end_id,
             "recompute": self.recompute,
             "frozen_layers": self.frozen_layers,
+            "pooled": self.pooled,
         }

@@ -27,6 +27,8 @@ def copy_weights(
     segment = tensors.read("embeddings.token_type_embeddings.weight", (None, size))[0]
     encoder.position_embedding.embeddings.assign(repeated + segment)
     _copy(tensors, "embeddings.LayerNorm", encoder.embedding_norm)
+    if encoder.pooled:
+        _copy(tensors, "pooler.dense", encoder.pooler)
 
     for depth, block in enumerate(encoder.blocks):
         for name, layer in _sublayers(block, "_global" if has_global_projections else ""):

@@ -20,6 +20,7 @@ MANIFEST = "run.json"
 LABELS = "labels.csv"
 TOKENIZER = "tokenizer"
 WEIGHTS = "model.weights.h5"
+BASELINE = "tfidf"  # in the place of the tokenizer and the weights
 HISTORY = "history.json"
 METRICS = "metrics.json"
 OUTCOMES = "test_outcomes.jsonl"
@@ -47,9 +48,18 @@ class TrainingData:
             corpus.counts,
         )
 
+    def open(self) -> Corpus:
+        corpus = Corpus.open(self.path) if Path(self.path).is_dir() else None
+        if corpus is None or corpus.content_hash != self.content_hash:
+            raise InputError(
+                f"The corpus that the run was trained on, {self.path}, has moved or changed. "
+                "Name the corpus to use with --data."
+            )
+        return corpus
+
 
 def package_versions() -> dict[str, str]:
-    packages = ("keras", "tensorflow", "tensorflow-text", "jax", "gensim", "numpy")
+    packages = ("keras", "tensorflow", "tensorflow-text", "jax", "gensim", "numpy", "scikit-learn")
     installed = {p: next(iter(metadata.distributions(name=p)), None) for p in packages}
     return {
         "icdkeras": __version__,
@@ -72,6 +82,16 @@ class Manifest:
 
     def write(self, folder: Path) -> None:
         write_manifest(folder / MANIFEST, FORMAT_VERSION, asdict(self))
+
+    @classmethod
+    def read_finished(cls, folder: Path) -> Self:
+        manifest = cls.read(folder)
+        if not manifest.finished:
+            raise InputError(
+                f"{folder} has no trained weights yet. Repeat its `icdkeras train` command to "
+                "resume."
+            )
+        return manifest
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -47,8 +47,8 @@ class Predictor(abc.ABC):
     @abc.abstractmethod
     def _score(self, texts: Sequence[str]) -> Scored: ...
 
-    @abc.abstractmethod
-    def _attend(self, texts: Sequence[str], label_ids: np.ndarray) -> Attended: ...
+    def _attend(self, texts: Sequence[str], label_ids: np.ndarray) -> Attended:
+        raise NotImplementedError  # only where `explains` is false
 
     @cached_property
     def codes(self) -> list[str]:

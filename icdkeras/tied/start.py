@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -19,7 +18,7 @@ from icdkeras.tied import blend, margins, phrases
 from icdkeras.tied.dictionary import USUAL_RECALL, Dictionary, families, frequent_labels
 from icdkeras.tied.phrases import Kind, Note
 from icdkeras.tokenizers.base import as_tensor
-from icdkeras.tokenizers.words import RESERVED, WordTokenizer, read_words
+from icdkeras.tokenizers.words import RESERVED, WordReader, WordTokenizer
 
 SAMPLE_WORDS = 2_000_000  # of training text, from which phrases are taken and words counted
 COMMON_WORDS = 2000  # always listed, so that a title added later finds their rarity
@@ -36,7 +35,7 @@ class TiedStart:
         self, config: Config, corpus: Corpus, labels: Sequence[Label], tokenizer: WordTokenizer
     ) -> None:
         self.config, self.corpus, self.labels, self.tokenizer = config, corpus, labels, tokenizer
-        split = partial(read_words, max_tokens=config.max_tokens)
+        split = WordReader(config.max_tokens).read
         label_ids = {label.code: index for index, label in enumerate(labels)}
         self.notes = _sample(corpus, label_ids, split)
         self.seen = Counter(word for note in self.notes for word in dict.fromkeys(note.words))

@@ -1,7 +1,7 @@
 """What every tokenizer does: raw text to ids and character offsets, inside a TensorFlow graph."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
@@ -50,6 +50,12 @@ class Tokenizer(tf.Module, abc.ABC):
     @abc.abstractmethod
     def __call__(self, texts: tf.Tensor) -> Tokens:
         """Tokenize a (batch,) string tensor. Any bytes are allowed, and any length."""
+
+    def compiled(self) -> Callable[[Sequence[str]], Tokens]:
+        """The tokenizer as one graph, from Python strings to NumPy arrays."""
+        signature = [tf.TensorSpec([None], tf.string)]
+        graph = tf.function(self.__call__, input_signature=signature, autograph=False)
+        return lambda texts: Tokens(*(part.numpy() for part in graph(as_tensor(texts))))
 
     @abc.abstractmethod
     def save(self, folder: Path) -> None:

@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
 import tensorflow as tf
 import tensorflow_text as tf_text
 
@@ -49,19 +50,26 @@ def split_words(texts: tf.Tensor, max_tokens: int, keep_numbers: bool = True) ->
     return Words(words.with_flat_values(_normalize(words.flat_values)), starts, ends, truncated)
 
 
-def read_words(
-    texts: Iterable[str], max_tokens: int, keep_numbers: bool = True
-) -> Iterator[list[str]]:
-    """Stream `split_words` over Python strings."""
+class WordReader:
+    """`split_words` for Python strings."""
 
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
-    def joined(batch: tf.Tensor) -> tf.Tensor:
-        words = split_words(batch, max_tokens, keep_numbers).words
-        return tf.strings.reduce_join(words, axis=1, separator=" ")
+    def __init__(self, max_tokens: int, keep_numbers: bool = True) -> None:
+        @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+        def joined(batch: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            split = split_words(batch, max_tokens, keep_numbers)
+            return tf.strings.reduce_join(split.words, axis=1, separator=" "), split.truncated
 
-    remaining = iter(texts)
-    while batch := list(islice(remaining, 256)):
-        yield from (line.decode().split() for line in joined(as_tensor(batch)).numpy())
+        self._joined = joined
+
+    def read(self, texts: Iterable[str]) -> Iterator[list[str]]:
+        remaining = iter(texts)
+        while batch := list(islice(remaining, 256)):
+            yield from self.read_batch(batch)[0]
+
+    def read_batch(self, texts: Sequence[str]) -> tuple[list[list[str]], np.ndarray]:
+        """Each text's words, and whether it had more."""
+        lines, truncated = self._joined(as_tensor(texts))
+        return [line.decode().split() for line in lines.numpy()], truncated.numpy()
 
 
 class WordTokenizer(Tokenizer):

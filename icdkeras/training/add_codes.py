@@ -3,19 +3,18 @@
 import logging
 import shutil
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from icdkeras.corpora import read_titles, write_labels
 from icdkeras.errors import InputError
 from icdkeras.models import build_model
+from icdkeras.runs import KerasRun, Run, open_run
 from icdkeras.runs import manifest as files
-from icdkeras.runs.run import Run
 from icdkeras.storage import PathLike, atomic_folder, write_json
 from icdkeras.tied import phrases
 from icdkeras.tied.dictionary import Dictionary
 from icdkeras.tied.start import embed_dictionary
-from icdkeras.tokenizers.words import WordTokenizer, read_words
+from icdkeras.tokenizers.words import WordReader, WordTokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -26,8 +25,12 @@ def add_codes(run: Run | PathLike, titles: PathLike, out: PathLike) -> Run:
     The file has the columns of `prepare table --titles`. Rows for a code that the run has already
     become further phrases for it. The copy keeps the run's threshold, and has no metrics.
     """
-    run, out = run if isinstance(run, Run) else Run.open(run), Path(out)
-    if not isinstance(run.tokenizer, WordTokenizer) or run.config.head != "tied":
+    run, out = open_run(run), Path(out)
+    if not (
+        run.config.head == "tied"
+        and isinstance(run, KerasRun)
+        and isinstance(run.tokenizer, WordTokenizer)
+    ):
         raise InputError(
             f"Only cnn_tied can learn a code from its title. {run.path} is {run.preset}."
         )
@@ -40,7 +43,7 @@ def add_codes(run: Run | PathLike, titles: PathLike, out: PathLike) -> Run:
         raise InputError(f"A new code needs a title, and {untitled[0]} in {titles} has none.")
 
     label_ids = {label.code: index for index, label in enumerate(labels)}
-    split = partial(read_words, max_tokens=run.config.max_tokens)
+    split = WordReader(run.config.max_tokens).read
     named = (
         phrase._replace(label=label_ids[given[phrase.label].code])
         for phrase in phrases.title_phrases(given, split)
@@ -69,4 +72,4 @@ def add_codes(run: Run | PathLike, titles: PathLike, out: PathLike) -> Run:
         write_json(folder / files.METRICS, {})
         replace(run.manifest, sizes=sizes).write(folder)
     logger.info("Added %s codes.", f"{len(labels) - len(known):,}")
-    return Run.open(out)
+    return open_run(out)

@@ -14,19 +14,21 @@ from icdkeras.config import Config
 from icdkeras.corpora import Corpus, Label, code_system_labels, write_labels
 from icdkeras.errors import InputError
 from icdkeras.models import Sizes, build_model
-from icdkeras.pretrained import Checkpoint
 from icdkeras.runs import manifest as files
 from icdkeras.runs.evaluation import fingerprints
 from icdkeras.runs.manifest import Manifest, TrainingData
 from icdkeras.tied.start import TiedStart, broad_labels
 from icdkeras.tokenizers.base import Tokenizer
+from icdkeras.training.baseline import fit_baseline
 from icdkeras.training.checkpoints import CHECKPOINT, Progress, save_checkpoint
+from icdkeras.training.first_model import first_model
 from icdkeras.training.vectors import Vectors
 
 logger = logging.getLogger(__name__)
 
 # Scoring holds a float for each note and label: 2 GB for this many notes and all of ICD-10-CM.
 MOST_NOTES_FOR_ALL_CODES = 5000
+SHORTLIST, SHORTLIST_FROM = 128, 1000  # hard negatives, and the number of labels that brings them
 
 
 def model_labels(config: Config, corpus: Corpus) -> list[Label]:
@@ -44,13 +46,17 @@ def model_labels(config: Config, corpus: Corpus) -> list[Label]:
 
 
 def settle(config: Config, corpus: Corpus) -> Config:
-    """Fill in `labels`, whose default depends on the corpus."""
+    """Fill in `labels` and `shortlist`, whose defaults depend on the corpus."""
     if config.labels is None and config.head != "tied":
         config = replace(config, labels="corpus" if corpus.closed else "train")
     elif config.labels is None:
         fits = max(corpus.counts["validation"], corpus.counts["test"]) <= MOST_NOTES_FOR_ALL_CODES
         whole = corpus.code_systems and fits and not corpus.closed
         config = replace(config, labels="code_system" if whole else "corpus")
+    if config.shortlist is None:
+        eligible = config.head == "label" and config.recipe == "tuned"
+        large = eligible and len(model_labels(config, corpus)) >= SHORTLIST_FROM
+        config = replace(config, shortlist=SHORTLIST if large else 0)
     return config
 
 
@@ -59,6 +65,19 @@ def start_run(
 ) -> None:
     labels = model_labels(config, corpus)
     _check_corpus(preset, config, corpus, labels)
+    if config.encoder == "tfidf":
+        sizes, tokenizer = fit_baseline(folder, config, corpus, labels), "tfidf"
+    else:
+        sizes, tokenizer = _start_keras(folder, config, corpus, labels, cache)
+    write_labels(folder / files.LABELS, labels)
+    np.save(folder / files.FINGERPRINTS, np.unique(fingerprints(corpus.documents("train"))))
+    Manifest(preset, config, TrainingData.of(corpus), sizes, tokenizer).write(folder)
+
+
+def _start_keras(
+    folder: Path, config: Config, corpus: Corpus, labels: list[Label], cache: Path | None
+) -> tuple[Sizes, str]:
+    """The model's sizes, and its kind of tokenizer."""
     work = folder / files.UNFINISHED
     work.mkdir()
     keras.utils.set_random_seed(config.seed)
@@ -66,49 +85,13 @@ def start_run(
         vectors = Vectors(config, corpus, broad_labels(corpus, labels), work, cache)
         model, tokenizer, sizes = _start_tied(folder, vectors, labels)
     else:
-        model, tokenizer, sizes = _start(Vectors(config, corpus, labels, work, cache), labels)
+        model, tokenizer, sizes = first_model(Vectors(config, corpus, labels, work, cache), labels)
         for split in ("train", "validation"):
             datasets.write_shards(work / split, _examples(corpus, split, tokenizer, labels))
-
     save_checkpoint(work / CHECKPOINT, Progress(), {"model": model.variables})
     (folder / files.TOKENIZER).mkdir()
     tokenizer.save(folder / files.TOKENIZER)
-    write_labels(folder / files.LABELS, labels)
-    np.save(folder / files.FINGERPRINTS, np.unique(fingerprints(corpus.documents("train"))))
-    Manifest(preset, config, TrainingData.of(corpus), sizes, tokenizer.kind).write(folder)
-
-
-def _start(vectors: Vectors, labels: list[Label]) -> tuple[layers.Coder, Tokenizer, Sizes]:
-    config, corpus = vectors.config, vectors.corpus
-    parents = sorted({(label.parent, label.parent_title) for label in labels})
-    rows = {parent: index for index, parent in enumerate(parents)}
-    parent_ids = [rows[label.parent, label.parent_title] for label in labels]
-    checkpoint = Checkpoint.open(config.checkpoint) if config.checkpoint else None
-    shape = (config.max_tokens, config.pattern, config.chunk_size, config.window)
-    transformer = checkpoint.encoder_settings(*shape) if checkpoint else None
-    tokenizer = checkpoint.tokenizer(config.max_tokens) if checkpoint else vectors.tokenizer
-    sizes = Sizes(
-        vocabulary_size=tokenizer.vocabulary_size,
-        num_labels=len(labels),
-        parents=parent_ids if config.hierarchical else None,
-        max_true_labels=max(len(document.labels) for document in corpus.documents("train")),
-        transformer=transformer,
-    )
-
-    model = build_model(config, sizes)
-    if checkpoint:
-        checkpoint.load_into(model.encoder)
-    else:
-        model.encoder.embedding.embeddings.assign(vectors.words())
-    if config.head == "label" and config.queries == "pretrained":
-        queries, parent_queries = vectors.titles(labels, [t or name for name, t in parents])
-        model.head.queries.assign(queries)
-        if config.hierarchical:
-            model.head.parent_queries.assign(parent_queries)
-    if config.recipe == "tuned":
-        counts = np.array([label.train_count for label in labels])
-        model.head.bias.assign(np.log((counts + 0.5) / (corpus.counts["train"] - counts + 0.5)))
-    return model, tokenizer, sizes
+    return sizes, tokenizer.kind
 
 
 def _start_tied(
@@ -139,13 +122,13 @@ def _check_corpus(preset: str, config: Config, corpus: Corpus, labels: list[Labe
         "Prepare it again with --code-system icd9 or icd10, or with --titles FILE (columns: code, "
         "title, parent). cnn_tied and cnn_r need neither."
     )
-    if config.head == "label" and config.queries == "pretrained":
+    if (config.head == "label" and config.queries == "pretrained") or config.title_weight:
         untitled = sum(not label.title for label in labels)
         if untitled == len(labels):
             raise InputError(f"{preset} needs titles, and {corpus.path} has none. {remedy}")
         if untitled:
-            logger.warning("%d labels have no title, and start from random queries.", untitled)
-    if config.hierarchical and not any(label.parent for label in labels):
+            logger.warning("%d labels have no title, and learn from examples alone.", untitled)
+    if (config.hierarchical or config.head == "joint") and not any(x.parent for x in labels):
         raise InputError(f"{preset} needs parents, and {corpus.path} has none. {remedy}")
 
 

@@ -13,10 +13,9 @@ from icdkeras.corpora import Corpus
 from icdkeras.errors import InputError
 from icdkeras.metrics import Calibration
 from icdkeras.models import build_model
-from icdkeras.runs import evaluation
+from icdkeras.runs import Run, evaluation, open_run, run_from
 from icdkeras.runs import manifest as files
 from icdkeras.runs.manifest import Manifest
-from icdkeras.runs.run import Run
 from icdkeras.storage import (
     PathLike,
     atomic_file,
@@ -66,9 +65,14 @@ def train(
         manifest = Manifest.read(out)
         if manifest.finished:
             logger.info("%s is finished already. To train it anew, add --overwrite.", out)
-            run = Run(out, manifest)
         else:
-            run = _fit(engine, manifest, corpus, out)
+            if config.encoder != "tfidf":
+                _fit(engine, manifest, corpus, out)
+            if engine.is_chief:
+                run = _finish(run_from(out, manifest), corpus)
+        engine.wait_for_all()
+        if manifest.finished or not engine.is_chief:
+            run = open_run(out)
         if engine.is_chief:
             shutil.rmtree(out / files.UNFINISHED, ignore_errors=True)
             if score_test and corpus.counts["test"] and "test" not in run.metrics:
@@ -107,7 +111,7 @@ def _is_new(out: Path, preset: str, config: Config, corpus: Corpus, overwrite: b
     return False
 
 
-def _fit(engine: Engine, manifest: Manifest, corpus: Corpus, out: Path) -> Run:
+def _fit(engine: Engine, manifest: Manifest, corpus: Corpus, out: Path) -> None:
     fit = Fit(engine, manifest, out / files.UNFINISHED)
     logger.info(
         "Training %s (%s weights) on %s%s: %s notes, %s labels, with %s.",
@@ -136,9 +140,6 @@ def _fit(engine: Engine, manifest: Manifest, corpus: Corpus, out: Path) -> Run:
             out / files.HISTORY,
             {**history, "devices": engine.describe(), "epochs": progress.epochs},
         )
-        run = _finish(Run(out, manifest), corpus)
-    engine.wait_for_all()
-    return run if engine.is_chief else Run.open(out)
 
 
 def _finish(run: Run, corpus: Corpus) -> Run:

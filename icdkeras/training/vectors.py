@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -15,7 +15,7 @@ from icdkeras.config import Config
 from icdkeras.corpora import Corpus, Label, code_system_labels
 from icdkeras.errors import InputError
 from icdkeras.storage import atomic_file
-from icdkeras.tokenizers.words import RESERVED, WordTokenizer, read_words
+from icdkeras.tokenizers.words import RESERVED, WordReader, WordTokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -40,8 +40,10 @@ class Vectors:
         self.cache = cache
         self.sentences = work / "sentences.txt"
         self.tuned = config.recipe == "tuned"
-        # The paper's deviations. The larger one saturates a recurrent layer at the tuned rate.
-        self.scale = 0.2 if self.tuned or config.encoder == "cnn" else 2.0
+        # Metzner's deviations. The larger one saturates a recurrent layer at the tuned rate.
+        metzner = config.head in ("mean", "target", "label")
+        self.scale = 2.0 if metzner and not self.tuned and config.encoder != "cnn" else 0.2
+        self._split = WordReader(config.max_tokens, keep_numbers=self.tuned).read
 
     @cached_property
     def tokenizer(self) -> WordTokenizer:
@@ -104,9 +106,6 @@ class Vectors:
 
         matrix = self.scale * self._cached(train, "titles", self.corpus.content_hash, *wanted)
         return matrix[: len(labels)], matrix[len(labels) :]
-
-    def _split(self, texts: Iterable[str]) -> Iterator[list[str]]:
-        return read_words(texts, self.config.max_tokens, keep_numbers=self.tuned)
 
     def _cached(self, compute: Callable[[], np.ndarray], *key: object) -> np.ndarray:
         if self.cache is None:

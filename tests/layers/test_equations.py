@@ -7,26 +7,7 @@ from keras import ops
 from scipy.special import softmax
 
 from icdkeras import layers
-
-SIZE, LENGTHS = 12, (7, 3)
-
-
-def build(head, size=SIZE):
-    """Random weights, and states with noise on their padding."""
-    generator = np.random.default_rng(0)
-    head.build((None, None, size))
-    for weight in head.weights:
-        weight.assign(generator.normal(0, 0.4, weight.shape))
-    states = generator.normal(size=(len(LENGTHS), max(LENGTHS), size)).astype("float32")
-    return states, np.arange(max(LENGTHS)) < np.array(LENGTHS)[:, None]
-
-
-def array(variable):
-    return ops.convert_to_numpy(variable).astype(float)
-
-
-def dense(layer, x):
-    return x @ array(layer.kernel) + array(layer.bias)
+from tests.layers.statements import LENGTHS, SIZE, array, build, check, dense
 
 
 def elu(x):
@@ -52,21 +33,6 @@ def metzner(head, states, queries, parent_queries=None):
     context, energy = np.concatenate(contexts, axis=1) @ w_o, np.stack(energies, axis=1)
     logits = (context * array(head.output_rows)).sum(axis=1) + array(head.bias)
     return logits, energy, softmax(energy, axis=-1)
-
-
-def check(head, states, mask, statement):
-    label_ids = np.array([[2, 0, 3], [1, 1, 3]], "int32")
-    logits = array(head(states, mask))
-    energy, attention = map(array, head.explain(ops.array(states), ops.array(mask), label_ids))
-    for note, length in enumerate(LENGTHS):
-        expected, *maps = statement(states[note, :length].astype(float))
-        np.testing.assert_allclose(logits[note], expected, atol=2e-5)
-        for actual, wanted in zip((energy, attention), maps, strict=True):
-            wanted = np.broadcast_to(wanted, (head.num_labels, *wanted.shape[1:]))
-            np.testing.assert_allclose(
-                actual[note, ..., :length], wanted[label_ids[note]], atol=2e-5
-            )
-            assert not actual[note, ..., length:].any()
 
 
 # With 4 labels the queries are aligned, with 40 the keys, and 600 take several tiles.

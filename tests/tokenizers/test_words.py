@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from icdkeras.tokenizers.base import as_tensor
-from icdkeras.tokenizers.words import RESERVED, WordTokenizer, read_words, split_words
+from icdkeras.tokenizers.words import RESERVED, WordReader, WordTokenizer, split_words
 
 
 @pytest.mark.parametrize(
@@ -21,11 +21,15 @@ from icdkeras.tokenizers.words import RESERVED, WordTokenizer, read_words, split
     ],
 )
 def test_words(text, words):
-    assert next(read_words([text], 50)) == words.split()
+    assert next(WordReader(50).read([text])) == words.split()
 
 
 def test_the_paper_drops_numbers():
-    assert next(read_words(["type 2 dm, b12"], 50, keep_numbers=False)) == ["type", "dm", "b12"]
+    assert next(WordReader(50, keep_numbers=False).read(["type 2 dm, b12"])) == [
+        "type",
+        "dm",
+        "b12",
+    ]
 
 
 def test_offsets_slice_the_original_text():

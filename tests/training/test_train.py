@@ -9,7 +9,7 @@ import pytest
 import icdkeras
 from icdkeras import InputError
 from icdkeras.presets import resolve
-from icdkeras.runs import Run
+from icdkeras.runs import open_run
 from icdkeras.storage import exclusive
 from icdkeras.training import loop
 from icdkeras.training.optimizers import schedule
@@ -156,4 +156,4 @@ def test_the_papers_rate_rises_from_a_third_over_five_epochs():
 def test_a_damaged_run_is_refused(run, tmp_path, damage, message):
     damage(shutil.copytree(run.path, tmp_path / "run"))
     with pytest.raises(InputError, match=message):
-        Run.open(tmp_path / "run")
+        open_run(tmp_path / "run")
