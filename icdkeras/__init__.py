@@ -17,7 +17,9 @@ from icdkeras.errors import InputError
 
 if TYPE_CHECKING:
     from icdkeras import layers
+    from icdkeras.analysis.comparison import compare
     from icdkeras.analysis.evaluate import evaluate
+    from icdkeras.analysis.tune import tune
     from icdkeras.corpora import prepare_table
     from icdkeras.explain.page import write_page
     from icdkeras.export.saved_model import export_run
@@ -29,22 +31,26 @@ __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "add_codes",
+    "compare",
     "evaluate",
     "export_run",
     "layers",
     "load",
     "prepare_table",
     "train",
+    "tune",
     "write_page",
 ]
 
 _HOMES = {
     "add_codes": "training.add_codes",
+    "compare": "analysis.comparison",
     "evaluate": "analysis.evaluate",
     "export_run": "export.saved_model",
     "load": "runs",
     "prepare_table": "corpora",
     "train": "training.train",
+    "tune": "analysis.tune",
     "write_page": "explain.page",
 }
 

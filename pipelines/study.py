@@ -1,6 +1,6 @@
-"""Train every run of a study in `pipelines/studies/`, and print a table of their scores.
+"""Train every run of a study, print their scores, and write a report that compares them.
 
-    python -m pipelines.study NAME [--source PATH] [--only TEXT]
+    python -m pipelines.study NAME_OR_FILE [--source PATH] [--only TEXT] [--list]
 
 Finished runs are skipped, cut-off ones resume, and a failed one does not stop the rest. Several
 processes may work on one study at once.
@@ -10,69 +10,89 @@ import argparse
 import logging
 import subprocess
 import sys
-import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import icdkeras
+from pipelines.study_file import Study, Trial
 
-STUDIES = Path(__file__).with_name("studies")
+CORPORA, RUNS = Path("data", "studies"), Path("runs", "studies")
 METRICS = ("micro_f1", "map")
 
 
 def corpus_for(prepare: str, source: Path | None) -> Path:
-    """`prepare` holds the arguments of `icdkeras prepare`, without the source and the output."""
+    """`prepare` is a prepared folder, or the arguments of `icdkeras prepare` but for its paths."""
+    if Path(prepare, "corpus.json").is_file():
+        return Path(prepare)
     name, *flags = prepare.split()
-    folder = Path("data", "studies", "-".join([name, *(flag.lstrip("-") for flag in flags)]))
+    words = (Path(flag).name.lstrip("-") for flag in flags)
+    folder = CORPORA / "-".join([name, *words])
     if not (folder / "corpus.json").exists():
         arguments = [name, *([str(source)] if source else []), *flags, "--out", str(folder)]
-        subprocess.run([sys.executable, "-m", "icdkeras", "prepare", *arguments], check=True)
+        command = [sys.executable, "-m", "icdkeras", "prepare", *arguments]
+        if subprocess.run(command).returncode:
+            raise icdkeras.InputError(f"Preparing {prepare} failed. Name its files with SOURCE=.")
     return folder
 
 
-def run_study(name: str, source: Path | None, only: str) -> tuple[list[dict[str, Any]], int]:
-    """A row for each finished run, and the number that failed."""
-    study = tomllib.loads((STUDIES / f"{name}.toml").read_text(encoding="utf-8"))
-    rows, failed = [], 0
-    for seed in study["seeds"]:
-        for title, own in study["runs"].items():
-            if only not in title:
-                continue
-            settings = {**study.get("common", {}), **own, "seed": seed}
-            model, prepare = settings.pop("model"), settings.pop("prepare")
-            try:
-                run = icdkeras.train(
-                    model,
-                    corpus_for(prepare, source),
-                    Path("runs", "studies", name, title, f"seed-{seed}"),
-                    score_test=study["split"] == "test",
-                    cache=Path("runs", "studies", "vectors"),
-                    **settings,
-                )
-            except Exception as error:
-                print(f"{title}, seed {seed}, failed: {error}", file=sys.stderr)
-                failed += 1
-                continue
-            scores = {metric: run.metrics[study["split"]][metric] for metric in METRICS}
-            print(title, f"seed {seed}", scores, file=sys.stderr)
-            rows.append({"run": title, **scores})
-    return rows, failed
+def run_trials(study: Study, trials: Sequence[Trial], source: Path | None) -> pd.DataFrame:
+    """A row for each finished run."""
+    corpora = {name: corpus_for(name, source) for name in dict.fromkeys(x.prepare for x in trials)}
+    rows: list[dict[str, Any]] = []
+    for number, trial in enumerate(trials, start=1):
+        print(f"Run {number} of {len(trials)}: {trial}", file=sys.stderr)
+        folder = RUNS / study.name / trial.title / f"seed-{trial.seed}"
+        try:
+            run = icdkeras.train(
+                trial.model,
+                corpora[trial.prepare],
+                folder,
+                score_test=study.split == "test",
+                cache=RUNS / "vectors",
+                seed=trial.seed,
+                **trial.settings,
+            )
+        except Exception as error:
+            print(f"{trial}, failed: {error}", file=sys.stderr)
+            continue
+        scores = {metric: run.metrics[study.split][metric] for metric in METRICS}
+        rows.append({"run": trial.title, "prepare": trial.prepare, "folder": folder, **scores})
+    return pd.DataFrame(rows)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=sorted(path.stem for path in STUDIES.glob("*.toml")))
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("study", help="a name in pipelines/studies, or a .toml file")
     parser.add_argument("--source", type=Path, help="the files for `icdkeras prepare`")
     parser.add_argument("--only", default="", help="only the runs with this in their name")
-    args = parser.parse_args()
+    parser.add_argument("--list", action="store_true", help="list the runs, and train none")
+    args = parser.parse_args(argv)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("icdkeras").setLevel(logging.INFO)
-    rows, failed = run_study(args.name, args.source, args.only)
-    if rows:
-        table = pd.DataFrame(rows).groupby("run", sort=False).agg(["mean", "std", "count"])
-        print(table.to_string(float_format="%.3f"))
+    try:
+        study = Study.read(args.study)
+        trials = [trial for trial in study.trials if args.only in trial.title]
+        if not trials:
+            raise icdkeras.InputError(f"No run of {study.name} has {args.only!r} in its name.")
+        if args.list:
+            print(*trials, sep="\n")
+            return 0
+        results = run_trials(study, trials, args.source)
+        if len(results):
+            table = results.groupby("run", sort=False)[list(METRICS)].agg(["mean", "std", "count"])
+            print(table.to_string(float_format="%.3f"))
+        if study.split == "test" and len(results) and results["prepare"].nunique() == 1:
+            print(icdkeras.compare(list(results["folder"]), RUNS / study.name / "report"))
+    except icdkeras.InputError as error:
+        print(error, file=sys.stderr)
+        return 2
+    if failed := len(trials) - len(results):
+        print(
+            f"{failed} of {len(trials)} runs failed. Repeat the command to retry.", file=sys.stderr
+        )
     return int(failed > 0)
 
 

@@ -1,1 +1,1 @@
-"""Figures and plots about runs."""
+"""Scoring, tuning and comparing runs."""

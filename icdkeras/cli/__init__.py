@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from icdkeras import __version__
-from icdkeras.cli import evaluate, export, predict, prepare, train
+from icdkeras.cli import evaluate, export, predict, prepare, study, train
 from icdkeras.errors import InputError
 
 
@@ -44,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"icdkeras {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (prepare, train, evaluate, predict, export):
+    for command in (prepare, train, evaluate, predict, export, study):
         command.add_parser(commands)
     return parser
 

@@ -1,0 +1,124 @@
+"""Put a comparison's tables and figures together, and write them."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from icdkeras.analysis.comparison import by_label, figures, overall, page
+from icdkeras.analysis.comparison.evidence import read_evidence
+from icdkeras.analysis.comparison.figures import Plot
+from icdkeras.analysis.comparison.groups import Group, read_groups
+from icdkeras.analysis.comparison.published import published_table
+from icdkeras.analysis.comparison.statistics import Bootstrap, LabelScores
+from icdkeras.analysis.comparison.table import Table
+from icdkeras.corpora import Corpus
+from icdkeras.errors import InputError
+from icdkeras.runs import Run
+from icdkeras.runs.evaluation import fingerprints
+from icdkeras.storage import PathLike, atomic_file, exclusive, write_text
+
+logger = logging.getLogger(__name__)
+
+REPORT = "report.html"
+
+
+def compare(
+    runs: Iterable[Run | PathLike] | PathLike,
+    out: PathLike,
+    *,
+    data: PathLike | None = None,
+    evidence: bool = True,
+) -> Path:
+    """Write a report on `runs` into the folder `out`, and return its page.
+
+    Runs that differ only in their seed are one model. A folder stands for all the runs inside it.
+
+    Args:
+        data: The corpus, if it has moved since training.
+        evidence: Load the models for their energies and key phrases, which quote the notes.
+    """
+    out = Path(out)
+    given = [runs] if isinstance(runs, str | os.PathLike) else runs
+    groups = read_groups(run.path if isinstance(run, Run) else Path(run) for run in given)
+    with exclusive(out):
+        earlier = _earlier_files(out)
+        corpus = _corpus(groups, data)
+        made = _parts(groups, corpus, evidence)
+        parts = [part for part in made if isinstance(part, Plot) or (part and part.rows)]
+        name = groups[0].manifest.data.name + " (synthetic)" * groups[0].manifest.data.synthetic
+        text = page.render(f"Models on {name}", list(_remarks(groups, corpus)), parts)
+        # First, so that the folder is known as a report even if the rest is cut off.
+        write_text(out / REPORT, text)
+        for file in earlier:
+            file.unlink(missing_ok=True)
+        for part in parts:
+            if isinstance(part, Table):
+                part.write(out / "tables")
+                continue
+            for kind, content in part.files.items():
+                with atomic_file(out / "figures" / f"{part.name}.{kind}") as scratch:
+                    scratch.write_bytes(content)
+    return out / REPORT
+
+
+def _parts(
+    groups: Sequence[Group], corpus: Corpus | None, evidence: bool
+) -> Iterator[Table | Plot | None]:
+    bootstrap, scores = Bootstrap(groups), {group: LabelScores(group) for group in groups}
+    yield overall.main_table(groups)
+    yield figures.scores_plot(groups)
+    yield published_table(groups)
+    yield from overall.difference_tables(groups, bootstrap)
+    yield overall.heads_table(groups, bootstrap)
+    if corpus:
+        yield from by_label.quartile_tables(scores, corpus)
+    if (chapters := by_label.chapter_table(scores)).rows:
+        yield from (chapters, figures.chapter_plot(chapters))
+    if corpus and evidence:
+        found, phrases = read_evidence(groups, corpus)
+        if energies := {g.name: x.energies for g, x in found.items() if x.energies.size}:
+            yield from (figures.energy_plot(energies), phrases)
+    if trained := [group for group in groups if group.records[0].epochs]:
+        yield figures.learning_plot(trained)
+    yield overall.settings_table(groups)
+
+
+def _corpus(groups: Sequence[Group], data: PathLike | None) -> Corpus | None:
+    record = groups[0].records[0]
+    if data is None:
+        try:
+            return record.manifest.data.open()
+        except InputError as error:
+            logger.warning("%s The report leaves out quartiles and evidence.", error)
+            return None
+    corpus = Corpus.open(data)
+    notes = sorted(f"{number:016x}" for number in fingerprints(corpus.documents("test")))
+    if notes != [outcome.fingerprint for outcome in record.outcomes]:
+        raise InputError(
+            f"The test notes of {data} are not those that {record.path} was scored on."
+        )
+    return corpus
+
+
+def _remarks(groups: Sequence[Group], corpus: Corpus | None) -> Iterator[str]:
+    records = [record for group in groups for record in group.records]
+    notes = len(records[0].outcomes)
+    yield f"Runs: {len(records):,}. Models: {len(groups):,}. Test notes: {notes:,}."
+    if len({group.manifest.data.content_hash for group in groups}) > 1:
+        yield "The models share their test notes, but were trained on different corpora."
+    if seen := max(record.metrics["notes_seen_in_training"] for record in records):
+        yield f"Up to {seen:,} of the test notes were also training notes, which raises the scores."
+    if corpus is None:
+        yield "The corpus was not found, so quartiles and evidence are left out."
+
+
+def _earlier_files(out: Path) -> list[Path]:
+    """The tables and figures of the report in `out`. Refuses a folder that holds anything else."""
+    if not out.exists() or (out.is_dir() and not any(out.glob("[!.]*"))):
+        return []
+    report = out / REPORT
+    text = report.read_text(encoding="utf-8", errors="replace") if report.is_file() else ""
+    if page.SIGNATURE not in text:
+        raise InputError(f"{out} exists and is not a report. Name a new or empty folder.")
+    return [out / name for name in page.linked_files(text)]

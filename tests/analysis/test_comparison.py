@@ -1,0 +1,184 @@
+"""Most runs here are a real run's records with invented outcomes, which takes no training."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.metrics import f1_score
+
+import icdkeras
+from icdkeras import InputError, metrics
+from icdkeras.analysis.comparison.groups import read_groups
+from icdkeras.analysis.comparison.statistics import Bootstrap, Estimate, quartiles
+from icdkeras.analysis.comparison.table import Table
+from icdkeras.corpora import read_csv
+from icdkeras.runs import evaluation
+from icdkeras.storage import write_json
+from tests import tiny
+
+
+@pytest.fixture
+def invent(run, tmp_path):
+    """Write a run whose scores are the truth plus noise. Gives its truth and its assignments."""
+    corpus = run.corpus()
+    notes = list(corpus.documents("test"))
+
+    def write(name, noise=0.5, preset="cnn_hp", benchmark=corpus.name, notes=notes, **settings):
+        folder = shutil.copytree(run.path, tmp_path / "runs" / name)
+        gold = metrics.Scores.from_codes(None, run.codes, [note.labels for note in notes])
+        values = np.random.default_rng(list(name.encode())).normal(gold.truth, noise)
+        scores = replace(gold, probabilities=values)
+        evaluation.write_outcomes(folder / "test_outcomes.jsonl", notes, scores, run.codes, 0.5)
+        figures = {**run.metrics["test"], **metrics.summarize(scores, 0.5)}
+        write_json(folder / "metrics.json", {"test": figures})
+        config, data = replace(run.config, **settings), replace(run.manifest.data, name=benchmark)
+        replace(run.manifest, preset=preset, config=config, data=data).write(folder)
+        return gold.truth, values >= 0.5
+
+    return write
+
+
+def report(tmp_path, **options):
+    icdkeras.compare(tmp_path / "runs", tmp_path / "report", evidence=False, **options)
+    return {path.stem: read_csv(path) for path in (tmp_path / "report").rglob("*.csv")}
+
+
+def test_the_tables_agree_with_scikit_learn_and_scipy(invent, run, tmp_path):
+    truth, flat = invent("flat", preset="cnn_p", hierarchical=False, num_heads=1)
+    _, single = invent("single", num_heads=1)
+    double = [invent(f"double-{seed}", seed=seed)[1] for seed in range(3)]
+    tables = report(tmp_path)
+
+    f1 = [f1_score(truth, assigned, average="micro") for assigned in double]
+    rows = {row["Model"]: row for row in tables["main"]}
+    assert list(rows) == ["cnn_p", "cnn_hp", "cnn_hp num_heads=2"]
+    interval = stats.t.interval(0.95, 2, np.mean(f1), stats.sem(f1))
+    found = [float(rows["cnn_hp num_heads=2"][f"Micro-F1{end}"]) for end in ("", " low", " high")]
+    np.testing.assert_allclose(found, [np.mean(f1), *interval])
+    assert rows["cnn_p"]["Micro-F1 low"] == ""
+
+    gain = np.mean(f1) - f1_score(truth, single, average="micro")
+    assert float(tables["heads"][1]["Gain"]) == pytest.approx(gain)
+
+    by_label = f1_score(truth, single, average=None) - f1_score(truth, flat, average=None)
+    parents = np.array([label.parent for label in run.labels])
+    assert len(tables["chapters"]) == 3
+    for row in tables["chapters"]:
+        expected = by_label[parents == row["Chapter"]].mean()
+        assert float(row["cnn_hp − cnn_p"]) == pytest.approx(expected)
+    wins = {row["Best"]: int(row["Total"]) for row in tables["best_attention"]}
+    assert (wins["cnn_hp"], wins["cnn_p"]) == (sum(by_label > 0), sum(by_label < 0))
+
+    counts = np.array([sum(code in row["labels"] for row in tiny.notes()) for code in run.codes])
+    top = counts >= np.percentile(counts, 75)
+    name = f"Q4 ({counts[top].min()}–{counts.max()})"
+    expected = f1_score(truth[:, top], flat[:, top], average="micro")
+    assert float(tables["quartiles"][1][name]) == pytest.approx(expected)
+    assert list(tables["settings"][0])[4:] == ["hierarchical", "num_heads"]
+    assert "published" not in tables
+
+
+def test_the_bootstrap_agrees_with_scipys(invent, tmp_path):
+    truth, good = invent("a", noise=0.3, dropout=0.2)
+    _, poor = invent("b", noise=1.0)
+    groups = read_groups([tmp_path / "runs"])
+    (gap, low, high), p_value = Bootstrap(groups).difference(*groups)
+
+    def difference(rows):
+        first, second = (
+            2 * (x & truth)[rows].sum() / (1 * x + truth)[rows].sum() for x in (good, poor)
+        )
+        return first - second
+
+    rows = np.arange(len(truth))
+    theirs = stats.bootstrap([rows], difference, method="percentile", random_state=0)
+    assert gap == pytest.approx(difference(rows))
+    np.testing.assert_allclose([low, high], theirs.confidence_interval, atol=0.015)
+    assert p_value < 0.01
+    assert Bootstrap(groups).difference(groups[0], groups[0]) == ((0, 0, 0), 1)
+
+
+def test_a_label_on_a_cut_goes_up():
+    parts = quartiles(dict(zip("abcde", [1, 2, 3, 4, 5], strict=True)))
+    assert parts == {"Q1 (1–1)": ["a"], "Q2 (2–2)": ["b"], "Q3 (3–3)": ["c"], "Q4 (4–5)": [*"de"]}
+
+
+def test_a_named_benchmark_brings_its_published_figures(invent, tmp_path):
+    truth, assigned = invent("a", benchmark="mimic3-50")
+    rows = {row["Published"]: row for row in report(tmp_path)["published"]}
+    row = rows["CNN HP with 2 heads"]
+    assert (row["Ours"], row["Micro-F1, published"]) == ("cnn_hp", "0.634")
+    assert float(row["Micro-F1, ours"]) == pytest.approx(f1_score(truth, assigned, average="micro"))
+    assert (rows["LAAT"]["Micro-F1, published"], rows["LAAT"]["Micro-F1, ours"]) == ("0.715", "")
+    assert "has 1,729 test notes" in (tmp_path / "report" / "report.html").read_text()
+
+
+@pytest.mark.parametrize("change", [{"text": "another note"}, {"labels": ("A1", "A2", "B1", "C1")}])
+def test_another_test_set_is_refused(change, invent, run, tmp_path):
+    first, *rest = run.corpus().documents("test")
+    invent("a")
+    invent("b", notes=[*rest, first], seed=1)
+    assert report(tmp_path)["main"][0]["Seeds"] == "2"
+    invent("c", notes=[replace(first, **change), *rest], seed=2)
+    with pytest.raises(InputError, match="15 have the same text and codes"):
+        report(tmp_path)
+
+
+def test_runs_that_cannot_be_compared_are_named(invent, tmp_path):
+    with pytest.raises(InputError, match="is not a run"):
+        report(tmp_path)
+    invent("a")
+    invent("b")
+    with pytest.raises(InputError, match="same settings and seed"):
+        report(tmp_path)
+    (tmp_path / "runs/b/test_outcomes.jsonl").write_text("{}")
+    with pytest.raises(InputError, match="missing or damaged"):
+        report(tmp_path)
+    (tmp_path / "runs/b/metrics.json").write_text("{}")
+    with pytest.raises(InputError, match="without --skip-test"):
+        report(tmp_path)
+
+
+def test_a_report_replaces_only_its_own_files_and_needs_no_corpus(invent, corpus, tmp_path):
+    invent("a")
+    with pytest.raises(InputError, match="is not a report"):
+        icdkeras.compare(tmp_path / "runs", tmp_path)
+    assert "quartiles" in report(tmp_path)
+    (tmp_path / "report/tables/mine.csv").write_text("a\n1\n")
+    manifest = tmp_path / "runs/a/run.json"
+    manifest.write_text(manifest.read_text().replace(json.dumps(str(corpus)), '"moved"'))
+    assert report(tmp_path).keys() == {"main", "heads", "settings", "mine"}
+    assert "quartiles" in report(tmp_path, data=corpus)
+    with pytest.raises(InputError, match="are not those"):
+        report(tmp_path, data=tiny.prepare(tmp_path / "other", tiny.notes(seed=1)))
+
+
+def test_text_stays_text_in_every_format(tmp_path):
+    table = Table("t", "", "", ["a_b", "F1"], [["=1+<b>&50% \\x", Estimate(0.5, 0.4, 0.6)]])
+    table.write(tmp_path)
+    assert (tmp_path / "t.csv").read_text().splitlines()[1].startswith("'=1+")
+    assert "=1+&lt;b&gt;&amp;50%" in table.html()
+    row = r"=1+\textless{}b\textgreater{}\&50\% \textbackslash{}x & 0.500 {\scriptsize $\pm$0.100}"
+    assert row in (tmp_path / "t.tex").read_text()
+
+
+def test_the_command_compares_real_runs_with_their_evidence(run, corpus, tmp_path, cli):
+    svm = icdkeras.train("svm", corpus, tmp_path / "svm")
+    out = tmp_path / "report"
+    assert cli("compare", run.path, svm.path, "--out", out)[:2] == (0, f"{out / 'report.html'}\n")
+    phrases = read_csv(out / "tables/phrases.csv")
+    texts = [note.text for note in run.corpus().documents("test")]
+    assert {row["Code"] for row in phrases} == set(tiny.TITLES)
+    for row in phrases:
+        found = [note.codes[0].evidence[0] for note in run.explain(texts, codes=[row["Code"]])]
+        assert float(row["Energy"]) == pytest.approx(max(x.energy for x in found), abs=1e-4)
+    figures = {path.name for path in (out / "figures").iterdir()}
+    assert {"scores.pdf", "energies.png", "learning_curves.svg"} <= figures
+    assert "http" not in (out / "report.html").read_text().replace("http-equiv", "")
+
+    assert cli("compare", run.path, svm.path, "--out", out, "--skip-evidence")[0] == 0
+    assert not (out / "tables/phrases.csv").exists()
+    assert not any(row["Phrase"] in (out / "report.html").read_text() for row in phrases)
