@@ -132,7 +132,7 @@ _CHUNKED = {
     "accumulation_steps": 8,
     "dropout": 0.0,
 }
-_PEERS = {
+PEERS = {
     "caml": _peer("CAML: one convolution, and label attention on its states", 1e-4, **_CAML),
     "dr_caml": _peer(
         "DR-CAML: CAML, with output rows pulled toward the titles", 1e-4, **_CAML, title_weight=0.01
@@ -202,7 +202,7 @@ PRESETS: dict[str, Preset] = {
     "bert_base": _zhang("BERT, no attention head: the first token", head="first"),
     "bert_att": _zhang("BERT, one self-attention layer", head="self_attention", num_layers=1),
     "bert_msa": _zhang("BERT-MSA: two self-attention layers", head="self_attention", num_layers=2),
-    **_PEERS,
+    **PEERS,
     "svm": _classical("a linear SVM for each label", "svm"),
     "rank_svm": _classical("Rank-SVM", "rank_svm", cost=30.0),
     "ml_knn": _classical("ML-kNN", "ml_knn"),

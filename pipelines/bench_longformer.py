@@ -1,10 +1,11 @@
 """Time and peak memory of a Longformer training step on the CPU, beside transformers' own.
 
-    python pipelines/bench_longformer.py [--lengths 1024 2048 4096] [--layers 12]
+    python -m pipelines.bench_longformer [--lengths 1024 2048 4096] [--recompute]
 
-Both models are widened from the same RoBERTa checkpoint. A step is the forward pass with dropout,
-the backward pass and an AdamW update, in float32, on one note of random tokens. Each measurement
-has a process of its own, so that its peak memory is its own. The comparison needs PyTorch.
+Both models are widened from the same RoBERTa checkpoint, and read 50 labels off the first token. A
+step is the forward pass with dropout, the backward pass and a fused AdamW update, in float32, on
+one note of random tokens. Each measurement has a process of its own, so that its peak memory is
+its own. The comparison needs PyTorch.
 """
 
 import argparse
@@ -23,34 +24,27 @@ import numpy as np
 import icdkeras  # before TensorFlow, whose CPU settings it chooses
 
 WINDOW = 512
-LEARNING_RATE = 1e-5
+TARGETS = np.eye(1, 50, dtype=np.float32)
 Step = Callable[[], float]
 
 
 def icdkeras_step(name: str, token_ids: np.ndarray, layers: int, recompute: bool) -> Step:
-    import keras
-    import tensorflow as tf
-
-    from icdkeras.layers.transformer_encoder import TransformerEncoder
+    from icdkeras.models import Sizes, build_model
+    from icdkeras.presets import resolve
     from icdkeras.pretrained import Checkpoint
+    from icdkeras.training.optimizers import build_optimizer
+    from icdkeras.training.tensorflow_engine import TensorFlowEngine
 
+    config = resolve("clf_b", {"recompute": recompute, "batch_size": 1, "dropout": 0})
     checkpoint = Checkpoint.open(name)
     settings = checkpoint.encoder_settings(token_ids.shape[1], "sliding", window=WINDOW)
-    encoder = TransformerEncoder(**{**settings, "num_layers": layers}, recompute=recompute)
-    checkpoint.load_into(encoder)
-    optimizer = keras.optimizers.AdamW(LEARNING_RATE)
-    optimizer.build(encoder.trainable_weights)
-
-    # Sizes are left unknown, as they are in training.
-    @tf.function(input_signature=[tf.TensorSpec([None, None], tf.int32)])
-    def step(token_ids: tf.Tensor) -> tf.Tensor:
-        with tf.GradientTape() as tape:
-            states = encoder(token_ids, token_ids > 0, training=True)
-            loss = tf.reduce_mean(tf.square(states))
-        optimizer.apply(tape.gradient(loss, encoder.trainable_weights))
-        return loss
-
-    return lambda: float(step(token_ids))
+    transformer = {**settings, "num_layers": layers}
+    model = build_model(config, Sizes(0, TARGETS.shape[1], transformer=transformer))
+    checkpoint.load_into(model.encoder)
+    engine = TensorFlowEngine(config)
+    engine.attach(model, build_optimizer(config, model, steps_per_epoch=100))
+    inputs = {"token_ids": token_ids, "padding_mask": token_ids > 0}
+    return lambda: float(engine.step({**inputs, "targets": TARGETS, "real": np.ones(1, "f")}))
 
 
 def transformers_step(name: str, token_ids: np.ndarray, layers: int, recompute: bool) -> Step:
@@ -79,13 +73,15 @@ def transformers_step(name: str, token_ids: np.ndarray, layers: int, recompute: 
     model.train()
     if recompute:
         model.gradient_checkpointing_enable()
-    optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE)
+    head = torch.nn.Linear(model.config.hidden_size, TARGETS.shape[1])
+    optimizer = torch.optim.AdamW([*model.parameters(), *head.parameters()], 1e-5, fused=True)
     inputs = torch.tensor(token_ids).long()
     is_global = torch.zeros_like(inputs)
     is_global[:, 0] = 1
 
     def step() -> float:
-        loss = model(inputs, global_attention_mask=is_global).last_hidden_state.square().mean()
+        logits = head(model(inputs, global_attention_mask=is_global).last_hidden_state[:, 0])
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, torch.tensor(TARGETS))
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()

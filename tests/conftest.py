@@ -6,6 +6,7 @@ import pytest
 
 from tests import tiny
 
+pytest.register_assert_rewrite("tests.export.rules", "tests.layers.statements")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # Tracing graphs makes millions of objects, which the collector would visit again and again.
 gc.set_threshold(100_000, 20, 20)

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 import icdkeras
-from icdkeras.presets import PRESETS
+from icdkeras.presets import PEERS, PRESETS
 from icdkeras.tokenizers.base import as_tensor
 from tests import tiny
 from tests.checkpoints import write_checkpoint
+from tests.export.rules import check_serving_rules
 
 SHORT = "Pt has lobar pneumonia today"
 LONG = " ".join([tiny.FILLER, "renal failure"] * 28)
@@ -52,6 +53,8 @@ def test_contract(preset, num_heads, corpus, checkpoints, tmp_path):
 
     export = icdkeras.load(icdkeras.export_run(run, tmp_path / "export"))
     np.testing.assert_allclose(export.probabilities(notes), together, atol=1e-5)
+    if preset in PEERS:
+        check_serving_rules(run, export.path)
     assert export.explains == run.explains == run.config.explains
     if not run.explains:
         assert set(export.signatures) == {"serving_default", "all_probabilities"}

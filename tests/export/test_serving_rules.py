@@ -1,32 +1,10 @@
-"""What TF Serving asks of an export, checked through the loader that it is built on."""
-
-import json
-import re
-import sys
-
-import numpy as np
 import pytest
-import tensorflow as tf
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import icdkeras
 from tests import tiny
 from tests.checkpoints import write_checkpoint
-from tests.export import c_loader
+from tests.export.rules import check_serving_rules
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="loads Linux libraries")
-
-PLAIN = "😀 Café: the patient has lobar pneumonia.".encode()
-ODD = [
-    b"",
-    b"?!...",
-    b"\xff\xfe renal \xc3",
-    b"a\0b",
-    b"renal failure " * 360_000,
-    b"x" * 5_000_000,
-]
-SIGNATURES = ("serving_default", "all_probabilities", "explain", "explain_codes")
-SERVER_TEXT_OPS = {"RegexSplitWithOffsets", "CaseFoldUTF8", "NormalizeUTF8"}
 MODELS = {
     "cnn_tied": {},
     "bigru_p": {},
@@ -47,42 +25,5 @@ def model(request, corpus, tmp_path_factory):
     return run, icdkeras.export_run(run, folder / "export")
 
 
-def request_for(signature, notes):
-    codes = np.array([[b"B1", b"nope\xff"]] * len(notes), object).reshape(-1, 2)
-    return signature, {"text": notes, **({"codes": codes} if signature == "explain_codes" else {})}
-
-
 def test_the_export_meets_the_servers_rules(model):
-    run, export = model
-    graph = SavedModel.FromString((export / "saved_model.pb").read_bytes()).meta_graphs[0]
-    used = {op.name for op in graph.meta_info_def.stripped_op_list.op}
-    assert used - set(dir(tf.raw_ops)) <= SERVER_TEXT_OPS
-    assert not [op for op in used if re.search("PyFunc|Xla|Cudnn", op)]
-
-    batches = [[PLAIN], [*ODD[:3], PLAIN, *ODD[3:]], []]
-    requests = [request_for(signature, notes) for signature in SIGNATURES for notes in batches]
-    mismatched = ("explain_codes", {"text": [PLAIN, PLAIN], "codes": [[b"B1"]]})
-    *replies, refusal = c_loader.send(export, [*requests, mismatched])
-    assert "one row for each text" in refusal
-    for (_, inputs), reply in zip(requests, replies, strict=True):
-        assert isinstance(reply, dict), reply
-        for name, output in reply.items():
-            assert len(output) == len(inputs["text"])
-            assert not name.endswith("_bytes")
-            json.dumps(output.tolist(), allow_nan=False, default=bytes.decode)
-
-    for alone, mixed in zip(replies[::3], replies[1::3], strict=True):
-        np.testing.assert_allclose(mixed["probabilities"][3], alone["probabilities"][0], atol=1e-5)
-        assert (mixed["num_tokens"][0], mixed["num_assigned"][0]) == (0, 0)
-        assert mixed["truncated"].tolist() == [False] * 5 + [True] * 2
-
-    expected = run.explain([PLAIN.decode()], codes=["B1"])[0]
-    np.testing.assert_allclose(
-        replies[3]["probabilities"], run.probabilities([PLAIN.decode()]), atol=1e-5
-    )
-    chosen = replies[9]
-    np.testing.assert_allclose(chosen["attention"][0, 0], expected.attention[0], atol=1e-5)
-    assert chosen["known"].tolist() == [[True, False]]
-    assert not chosen["attention"][0, 1].any()
-    assert chosen["probabilities"][0, 1] == 0
-    assert PLAIN.decode()[: chosen["token_ends"].max()].rstrip(".").endswith("pneumonia")
+    check_serving_rules(*model)

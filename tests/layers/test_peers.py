@@ -8,6 +8,8 @@ from scipy.special import expit, softmax
 
 from icdkeras import layers
 from icdkeras.layers import label_blocks
+from icdkeras.models import Sizes, build_model
+from icdkeras.presets import PEERS, resolve
 from tests.layers.statements import LENGTHS, SIZE, array, build, check, dense
 
 TARGETS = np.array([[1, 0, 1, 1], [0, 1, 0, 0]], "float32")
@@ -203,3 +205,23 @@ def test_multirescnn_normalises_over_real_tokens_only():
         ]
     states = array(encoder(ids, mask, training=True))
     np.testing.assert_allclose(states[mask], np.hstack(expected), atol=1e-4)
+
+
+@pytest.mark.parametrize("preset", PEERS)
+def test_half_precision_reaches_every_weight(preset):
+    config = resolve(preset, {"embedding_dim": 4, "hidden_dim": 4})
+    chunked = {"chunk_size": 3, "start_id": 1, "end_id": 2, "num_layers": 0, "hidden_size": 12}
+    sizes = Sizes(
+        vocabulary_size=9,
+        num_labels=4,
+        parents=[0, 0, 1, 1],
+        transformer=config.checkpoint and {"vocabulary_size": 9, "max_positions": 5, **chunked},
+        titles=config.title_weight and {"title_words": 3, "title_length": 2},
+    )
+    model = build_model(config, sizes, "mixed_float16")
+    ids = tf.constant([[1, 3, 4, 5, 2], [0, 0, 0, 0, 0]])
+    with tf.GradientTape() as tape:
+        loss = model.training_loss({"token_ids": ids, "padding_mask": ids > 0}, ops.array(TARGETS))
+    assert loss.dtype == "float32"
+    for gradient in tape.gradient(loss, model.trainable_weights):
+        assert np.isfinite(tf.convert_to_tensor(gradient)).all()
