@@ -38,18 +38,21 @@ def corpus_for(prepare: str, source: Path | None) -> Path:
     return folder
 
 
+def folder_for(study: Study, trial: Trial) -> Path:
+    return RUNS / study.name / trial.title / f"seed-{trial.seed}"
+
+
 def run_trials(study: Study, trials: Sequence[Trial], source: Path | None) -> pd.DataFrame:
     """A row for each finished run."""
     corpora = {name: corpus_for(name, source) for name in dict.fromkeys(x.prepare for x in trials)}
     rows: list[dict[str, Any]] = []
     for number, trial in enumerate(trials, start=1):
         print(f"Run {number} of {len(trials)}: {trial}", file=sys.stderr)
-        folder = RUNS / study.name / trial.title / f"seed-{trial.seed}"
         try:
             run = icdkeras.train(
                 trial.model,
                 corpora[trial.prepare],
-                folder,
+                folder_for(study, trial),
                 score_test=study.split == "test",
                 cache=RUNS / "vectors",
                 seed=trial.seed,
@@ -59,8 +62,16 @@ def run_trials(study: Study, trials: Sequence[Trial], source: Path | None) -> pd
             print(f"{trial}, failed: {error}", file=sys.stderr)
             continue
         scores = {metric: run.metrics[study.split][metric] for metric in METRICS}
-        rows.append({"run": trial.title, "prepare": trial.prepare, "folder": folder, **scores})
+        rows.append({"run": trial.title, "trial": trial, **scores})
     return pd.DataFrame(rows)
+
+
+def write_report(study: Study, done: Sequence[Trial], left_out: Sequence[Trial]) -> None:
+    """Compare the runs in `done`, and those that `--only` left out but that were scored before."""
+    if study.split == "test" and len({trial.prepare for trial in study.trials}) == 1:
+        scored = (x for x in left_out if (folder_for(study, x) / "test_outcomes.jsonl").exists())
+        folders = [folder_for(study, trial) for trial in (*done, *scored)]
+        print(icdkeras.compare(folders, RUNS / study.name / "report"))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -84,8 +95,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if len(results):
             table = results.groupby("run", sort=False)[list(METRICS)].agg(["mean", "std", "count"])
             print(table.to_string(float_format="%.3f"))
-        if study.split == "test" and len(results) and results["prepare"].nunique() == 1:
-            print(icdkeras.compare(list(results["folder"]), RUNS / study.name / "report"))
+            write_report(
+                study, list(results["trial"]), [x for x in study.trials if x not in trials]
+            )
     except icdkeras.InputError as error:
         print(error, file=sys.stderr)
         return 2

@@ -32,6 +32,7 @@ def test_a_study_goes_past_a_failure_skips_what_is_done_and_reports(corpus, tmp_
     assert [(row["Model"], row["Seeds"]) for row in rows] == [("svm", "2"), ("ml_knn", "1")]
     written = {path: path.stat().st_mtime_ns for path in folder.glob("*/seed-*/*.json")}
     assert study.main(["mine.toml", "--only", "svm"]) == 0
+    assert read_csv(folder / "report/tables/main.csv") == rows
     assert {path: path.stat().st_mtime_ns for path in written} == written != {}
 
 
