@@ -17,6 +17,7 @@ from typing import Any
 import pandas as pd
 
 import icdkeras
+from icdkeras.cli.quiet import import_tensorflow
 from pipelines.study_file import Study, Trial
 
 CORPORA, RUNS = Path("data", "studies"), Path("runs", "studies")
@@ -91,6 +92,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if args.list:
             print(*trials, sep="\n")
             return 0
+        import_tensorflow()
         results = run_trials(study, trials, args.source)
         if len(results):
             table = results.groupby("run", sort=False)[list(METRICS)].agg(["mean", "std", "count"])

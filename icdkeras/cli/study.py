@@ -47,8 +47,15 @@ def _tune(args: argparse.Namespace) -> None:
     import_tensorflow()
     from icdkeras.analysis.tune import tune
 
-    options = {"space": space or None, "metric": args.metric, "max_trials": args.max_trials}
-    best = tune(args.model, args.data, args.out, **options, **settings)
+    best = tune(
+        args.model,
+        args.data,
+        args.out,
+        space=space or None,
+        metric=args.metric,
+        max_trials=args.max_trials,
+        **settings,
+    )
     print(f"Best validation {args.metric}: {best.score:.3f}, with", *as_arguments(best.settings))
     command = ["icdkeras", "train", args.model, "--data", args.data, "--out", str(best.run)]
     command += [f"--set={setting}" for setting in as_arguments({**settings, **best.settings})]

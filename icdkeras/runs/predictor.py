@@ -58,8 +58,8 @@ class Predictor(abc.ABC):
         """(notes, labels), in the order of `labels`."""
         texts = _as_notes(texts)
         probabilities = np.empty((len(texts), len(self.labels)), np.float32)
-        for rows in batches(texts):
-            probabilities[rows] = self._score([texts[row] for row in rows]).probabilities
+        for rows, _, scored in self._scored_batches(texts):
+            probabilities[rows] = scored.probabilities
         return probabilities
 
     def predict(
@@ -71,9 +71,7 @@ class Predictor(abc.ABC):
         if evidence:
             self._check_explains()
         results: dict[int, Prediction] = {}
-        for rows in batches(texts):
-            batch = [texts[row] for row in rows]
-            scored = self._score(batch)
+        for rows, batch, scored in self._scored_batches(texts):
             chosen = [self._choose(probabilities, top_k) for probabilities in scored.probabilities]
             found: Sequence[Prediction] = self._predictions(scored, chosen)
             if evidence:
@@ -95,9 +93,7 @@ class Predictor(abc.ABC):
         self._check_explains()
         given = None if codes is None else self._label_ids(codes)
         results: dict[int, Explanation] = {}
-        for rows in batches(texts):
-            batch = [texts[row] for row in rows]
-            scored = self._score(batch)
+        for rows, batch, scored in self._scored_batches(texts):
             chosen = [
                 self._choose(probabilities, top_k) if given is None else given
                 for probabilities in scored.probabilities
@@ -105,6 +101,13 @@ class Predictor(abc.ABC):
             found = self._explanations(batch, self._predictions(scored, chosen), chosen)
             results.update(zip(rows, found, strict=True))
         return [results[row] for row in range(len(texts))]
+
+    def _scored_batches(
+        self, texts: Sequence[str]
+    ) -> Iterator[tuple[list[int], list[str], Scored]]:
+        for rows in batches(texts):
+            batch = [texts[row] for row in rows]
+            yield rows, batch, self._score(batch)
 
     def _choose(self, probabilities: np.ndarray, top_k: int | None) -> np.ndarray:
         assigned = int(np.count_nonzero(probabilities >= self.threshold))

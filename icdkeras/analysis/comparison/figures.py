@@ -57,9 +57,9 @@ def scores_plot(groups: Sequence[Group]) -> Plot:
 def energy_plot(energies: Mapping[str, np.ndarray]) -> Plot:
     figure, axes = _rows(list(energies), "Energy")
     for row, values in enumerate(energies.values()):
-        axes.hlines(row, *np.percentile(values, [0.1, 99.9]), "grey", linewidth=1)
-        axes.hlines(row, *np.percentile(values, [5, 95]), INK, linewidth=3)
-        axes.hlines(row, *np.percentile(values, [25, 75]), INK, linewidth=10)
+        for tail, colour, width in ((0.1, "grey", 1), (5, INK, 3), (25, INK, 10)):
+            low, high = np.percentile(values, [tail, 100 - tail])
+            axes.hlines(row, low, high, colour, linewidth=width)
         axes.plot(np.median(values), row, "|", color=ACCENT, markersize=13, markeredgewidth=2)
     caption = (
         "Token energies for the notes and codes of the key phrases: the median, and the middle "
@@ -74,9 +74,9 @@ def chapter_plot(table: Table) -> Plot:
     axes.axvline(0, color="black", linewidth=0.8)
     for index, name in enumerate(table.header[3:]):
         gains = [cell.value for row in table.rows if isinstance(cell := row[3 + index], Estimate)]
-        style = {"marker": "os^Dv"[index % 5], "color": colormaps["tab10"](index % 10)}
+        marker, colour = "os^Dv"[index % 5], colormaps["tab10"](index % 10)
         label = f"{_plain(name)}: ahead in {sum(gain > 0 for gain in gains)} of {len(gains)}"
-        axes.plot(gains, range(len(gains)), linestyle="", label=label, **style)
+        axes.plot(gains, range(len(gains)), marker, color=colour, label=label)
     figure.legend(loc="outside upper center", frameon=False, ncols=2, fontsize="small")
     caption = "Right of the line, the hierarchy helps. Brackets give a chapter's number of codes."
     return Plot.of(figure, "chapters", "The hierarchy's gain", caption)

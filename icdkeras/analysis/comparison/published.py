@@ -49,7 +49,7 @@ def published_table(groups: Sequence[Group]) -> Table | None:
         ours = [g for g in groups if (g.manifest.preset, g.config.num_heads) == model]
         if model[1] > 1 and not ours:
             continue
-        for group in ours or [None]:
+        for group in ours if ours else (None,):
             row: list[Cell] = [entry["model"], group.name if group else ""]
             for metric in metrics:
                 row += [float(entry[metric]) if entry[metric] else None]
