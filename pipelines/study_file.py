@@ -33,7 +33,7 @@ class Study:
 
     @classmethod
     def read(cls, name: str) -> Self:
-        path = Path(name) if name.endswith(".toml") else STUDIES / f"{name}.toml"
+        path = Path(name) if name.lower().endswith(".toml") else STUDIES / f"{name}.toml"
         if not path.is_file():
             known = ", ".join(sorted(path.stem for path in STUDIES.glob("*.toml")))
             raise InputError(f"There is no study {name!r}. Name a .toml file, or one of {known}.")
