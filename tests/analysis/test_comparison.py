@@ -77,7 +77,7 @@ def test_the_tables_agree_with_scikit_learn_and_scipy(invent, run, tmp_path):
     name = f"Q4 ({counts[top].min()}–{counts.max()})"
     expected = f1_score(truth[:, top], flat[:, top], average="micro")
     assert float(tables["quartiles"][1][name]) == pytest.approx(expected)
-    assert list(tables["settings"][0])[4:] == ["hierarchical", "num_heads"]
+    assert list(tables["settings"][0])[3:] == ["hierarchical", "num_heads"]
     assert "published" not in tables
 
 
@@ -140,6 +140,16 @@ def test_runs_that_cannot_be_compared_are_named(invent, tmp_path):
     (tmp_path / "runs/b/metrics.json").write_text("{}")
     with pytest.raises(InputError, match="without --skip-test"):
         report(tmp_path)
+
+
+def test_an_unfinished_run_is_left_out_unless_it_is_named(invent, run, tmp_path, caplog):
+    invent("a")
+    invent("b", seed=1)
+    replace(run.manifest, finished=False).write(tmp_path / "runs/b")
+    assert [row["Seeds"] for row in report(tmp_path)["main"]] == ["1"]
+    assert "runs/b is not finished" in caplog.text
+    with pytest.raises(InputError, match="no trained weights yet"):
+        icdkeras.compare(tmp_path / "runs/b", tmp_path / "report")
 
 
 def test_a_report_replaces_only_its_own_files_and_needs_no_corpus(invent, corpus, tmp_path):

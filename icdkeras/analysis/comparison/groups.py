@@ -1,6 +1,7 @@
 """Read runs' records, and group those that differ only in their seed."""
 
 import json
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,8 @@ from icdkeras.errors import InputError
 from icdkeras.runs import manifest as files
 from icdkeras.runs.manifest import Manifest
 from icdkeras.storage import read_json
+
+logger = logging.getLogger(__name__)
 
 
 class Outcome(NamedTuple):
@@ -96,10 +99,10 @@ class Group:
 
 
 def read_groups(paths: Iterable[Path]) -> list[Group]:
-    """A path is a run, or a folder with runs somewhere inside."""
+    """A path is a run, or a folder that stands for the finished runs somewhere inside."""
     folders = {run.resolve(): run for path in paths for run in _runs_in(path)}
     if not folders:
-        raise InputError("There is no run to compare.")
+        raise InputError("There is no finished run to compare.")
     records = [Record(folder, Manifest.read_finished(folder)) for folder in folders.values()]
     _check_test_sets(records)
     members: dict[tuple[str, Config, str], dict[int, Record]] = {}
@@ -129,7 +132,11 @@ def _runs_in(path: Path) -> Iterator[Path]:
         raise InputError(
             f"{path} is not a run, and has none inside. Make one with `icdkeras train`."
         )
-    yield from inside
+    for run in inside:
+        if Manifest.read(run).finished:
+            yield run
+        else:
+            logger.warning("%s is not finished, so the report leaves it out.", run)
 
 
 def _check_test_sets(records: Sequence[Record]) -> None:

@@ -83,12 +83,14 @@ def settings_table(groups: Sequence[Group]) -> Table:
         for key in groups[0].config.to_dict()
         if len({getattr(group.config, key) for group in groups}) > 1
     ]
+    corpora = {g: f"{g.manifest.data.name} {g.manifest.data.content_hash[:6]}" for g in groups}
+    mixed = len(set(corpora.values())) > 1
     rows = [
         [
             group.name,
             ", ".join(f"{key}={as_text(value)}" for key, value in group.changes.items()),
             as_text(tuple(record.manifest.config.seed for record in group.records)),
-            f"{group.manifest.data.name} {group.manifest.data.content_hash[:6]}",
+            *[corpora[group]] * mixed,
             *(as_text(getattr(group.config, key)) for key in keys),
         ]
         for group in groups
@@ -98,6 +100,6 @@ def settings_table(groups: Sequence[Group]) -> Table:
         "Settings that differ",
         "What was changed from each preset, then every setting on which the models differ. A "
         "model ignores those of parts that it lacks.",
-        ["Model", "Changed from the preset", "Seeds", "Trained on", *keys],
+        ["Model", "Changed from the preset", "Seeds", *["Trained on"] * mixed, *keys],
         rows,
     )

@@ -32,7 +32,7 @@ def compare(
 ) -> Path:
     """Write a report on `runs` into the folder `out`, and return its page.
 
-    Runs that differ only in their seed are one model. A folder stands for all the runs inside it.
+    Runs that differ only in their seed are one model. A folder stands for its finished runs.
 
     Args:
         data: The corpus, if it has moved since training.

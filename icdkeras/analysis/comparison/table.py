@@ -117,5 +117,5 @@ class Table:
             margin = "" if cell.high is None else f"±{cell.high - cell.value:.3f}"
             return f"{cell.value:.3f}", margin
         if isinstance(cell, float):
-            return f"{cell:.3f}", ""
+            return f"{cell:.3f}".replace("-", "−"), ""
         return "" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell, ""
