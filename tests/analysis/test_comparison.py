@@ -181,9 +181,10 @@ def test_the_command_compares_real_runs_with_their_evidence(run, corpus, tmp_pat
     assert cli("compare", run.path, svm.path, "--out", out)[:2] == (0, f"{out / 'report.html'}\n")
     phrases = read_csv(out / "tables/phrases.csv")
     texts = [note.text for note in run.corpus().documents("test")]
-    assert {row["Code"] for row in phrases} == set(tiny.TITLES)
+    assigned = [code for note in run.predict(texts, evidence=True) for code in note.codes]
+    assert {row["Code"] for row in phrases} == {code.code for code in assigned} != set()
     for row in phrases:
-        found = [note.codes[0].evidence[0] for note in run.explain(texts, codes=[row["Code"]])]
+        found = [code.evidence[0] for code in assigned if code.code == row["Code"]]
         assert float(row["Energy"]) == pytest.approx(max(x.energy for x in found), abs=1e-4)
     figures = {path.name for path in (out / "figures").iterdir()}
     assert {"scores.pdf", "energies.png", "learning_curves.svg"} <= figures

@@ -53,7 +53,8 @@ def _read(run: Run, notes: Sequence[Document], codes: Sequence[str]) -> Evidence
             values = note.energy[..., note.token_ends > note.token_starts].ravel()
             size = min(len(values), ENERGIES_PER_NOTE)
             energies.append(generator.choice(values, size, replace=False))
-            for code in note.codes:
+            # Where energy is the logarithm of attention, a note without the code peaks as high.
+            for code in (code for code in note.codes if code.assigned):
                 for phrase in code.evidence or ():
                     if phrase.energy > phrases.setdefault(code.code, phrase).energy:
                         phrases[code.code] = phrase
@@ -72,9 +73,9 @@ def _phrase_table(
     return Table(
         "phrases",
         "Key phrases by code",
-        f"The phrase with the highest mean energy in {num_notes:,} test notes, for their most "
-        "frequent codes and each model's first seed. These are quotations from the notes: protect "
-        "this report as you protect them.",
+        f"For the most frequent codes of {num_notes:,} test notes, the phrase with the highest "
+        "mean energy where a model's first seed assigns the code. These are quotations from the "
+        "notes: protect this report as you protect them.",
         ["Code", "Title", "Model", "Phrase", "Energy"],
         rows,
         folded=True,
