@@ -4,6 +4,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from icdkeras.layers.convolution import Conv1D
 from icdkeras.layers.masking import Tensor
 from icdkeras.layers.word_encoder import WordEncoder
 
@@ -33,10 +34,9 @@ class ConvolutionalEncoder(WordEncoder):
         self.activation = activation
         self.output_dim = filters * len(kernel_sizes)
         self.convolutions = [
-            keras.layers.Conv1D(
+            Conv1D(
                 filters,
                 size,
-                padding="same",
                 activation=activation,
                 bias_initializer=keras.initializers.Constant(0.01),
                 dtype=self.dtype_policy,

@@ -4,6 +4,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from icdkeras.layers.convolution import Conv1D
 from icdkeras.layers.masking import Tensor, zero_padding
 from icdkeras.layers.word_encoder import WordEncoder
 
@@ -54,11 +55,9 @@ class _Branch(keras.layers.Layer):
         super().__init__(**kwargs)
         policy = self.dtype_policy
         self.supports_masking = True  # or Keras warns that it drops the batch norms' mask
-        self.entry = keras.layers.Conv1D(
-            size, width, padding="same", activation="tanh", dtype=policy, name="entry"
-        )
+        self.entry = Conv1D(size, width, activation="tanh", dtype=policy, name="entry")
         self.first, self.second, self.shortcut = (
-            keras.layers.Conv1D(filters, k, padding="same", use_bias=False, dtype=policy, name=name)
+            Conv1D(filters, k, use_bias=False, dtype=policy, name=name)
             for name, k in (("first", width), ("second", width), ("shortcut", 1))
         )
         # PyTorch's constants. With Keras's momentum, a short run would end on stale statistics.

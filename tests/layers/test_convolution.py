@@ -1,0 +1,24 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from icdkeras.layers.convolution import Conv1D
+
+
+@pytest.mark.parametrize(("width", "length"), [(14, 30), (25, 1), (26, 30), (27, 9)])
+def test_a_wide_convolution_has_the_values_and_gradients_of_keras_own(width, length):
+    inputs = tf.constant(np.random.default_rng(0).normal(size=(2, length, 3)), "float32")
+    ours, plain = Conv1D(4, width), keras.layers.Conv1D(4, width, padding="same")
+    for layer in (ours, plain):
+        layer.build(inputs.shape)
+    ours.set_weights(plain.get_weights())
+
+    def results(layer):
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            outputs = tf.sin(layer(inputs))
+        return [outputs, *tape.gradient(outputs, [inputs, *layer.weights])]
+
+    for found, expected in zip(results(ours), results(plain), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4)
