@@ -17,13 +17,14 @@ class Conv1D(keras.layers.Conv1D):
     def __init__(self, filters: int, width: int, **kwargs: Any) -> None:
         super().__init__(filters, width, padding="same", **kwargs)
 
-    def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
-        width = kernel.shape[0]
+    def call(self, inputs: Tensor) -> Tensor:
+        (width,) = self.kernel_size
         if width <= WIDEST_ON_CPU or not on_cpu():
-            return super().convolution_op(inputs, kernel)
+            return super().call(inputs)
         padded = ops.pad(inputs, [(0, 0), ((width - 1) // 2, width // 2), (0, 0)])
         cuts = [*range(0, width, WIDEST_ON_CPU), width]
-        return sum(
-            ops.conv(padded[:, start : end - width or None], kernel[start:end])
+        outputs = sum(
+            ops.conv(padded[:, start : end - width or None], self.kernel[start:end])
             for start, end in pairwise(cuts)
         )
+        return self.activation(outputs + self.bias if self.use_bias else outputs)
