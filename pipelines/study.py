@@ -96,7 +96,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         results = run_trials(study, trials, args.source)
         if len(results):
             table = results.groupby("run", sort=False)[list(METRICS)].agg(["mean", "std", "count"])
-            print(table.to_string(float_format="%.3f"))
+            print(table.to_string(float_format="%.3f", na_rep=""))
             write_report(
                 study, list(results["trial"]), [x for x in study.trials if x not in trials]
             )

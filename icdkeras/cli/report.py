@@ -38,7 +38,10 @@ def format_report(report: Mapping[str, Any]) -> str:
             for name, g in groups.items()
         ]
     if skipped := report["macro_auc_skipped"]:
-        lines += ["", f"Macro-AUC skips {skipped:,} codes with no positive or no negative note."]
+        lines += [
+            "",
+            f"Codes that macro-AUC skips, with no positive or no negative note: {skipped:,}",
+        ]
     if "evidence" in report:
         lines += ["", *_evidence(**report["evidence"])]
     if "review" in report:
