@@ -15,6 +15,9 @@ from icdkeras.training import loop
 from icdkeras.training.optimizers import schedule
 from tests import tiny
 
+# TensorFlow does not always repeat the last bits of a step. A wrong step is off by far more.
+ROUNDING = 1e-4
+
 # Saves inside epochs too, and dies halfway through writing the checkpoint numbered {count}.
 KILL = """
 import itertools, os, signal, safetensors.numpy
@@ -55,9 +58,10 @@ def test_a_seed_reproduces_whatever_the_test_split_holds(corpus, tmp_path):
     rows = [{**row, **other} if row["split"] == "test" else row for row in tiny.notes()]
     first = train(corpus, tmp_path / "a", "cnn_p", seed=1)
     again = train(tiny.prepare(tmp_path / "changed", rows), tmp_path / "b", "cnn_p", seed=1)
-    np.testing.assert_array_equal(weights(first), weights(again))
-    assert first.threshold == again.threshold
-    assert curve(first) != curve(train(corpus, tmp_path / "c", "cnn_p", seed=2))
+    np.testing.assert_allclose(weights(first), weights(again), atol=ROUNDING)
+    assert first.threshold == pytest.approx(again.threshold, abs=ROUNDING)
+    other_seed = train(corpus, tmp_path / "c", "cnn_p", seed=2)
+    assert not np.allclose(weights(first), weights(other_seed), atol=ROUNDING)
 
 
 def test_a_killed_run_resumes_to_the_same_end(corpus, tmp_path, caplog):
@@ -79,8 +83,9 @@ def test_a_killed_run_resumes_to_the_same_end(corpus, tmp_path, caplog):
     with caplog.at_level("INFO", "icdkeras"):
         resumed = train(corpus, out, **settings)
     assert f"Resuming in epoch {best + 2}" in caplog.text
-    assert (resumed.history["best_epoch"], curve(resumed)) == (best, curve(whole))
-    np.testing.assert_array_equal(weights(resumed), weights(whole))
+    assert resumed.history["best_epoch"] == best
+    np.testing.assert_allclose(curve(resumed), curve(whole), atol=ROUNDING)
+    np.testing.assert_allclose(weights(resumed), weights(whole), atol=ROUNDING)
     assert resumed.metrics["validation"]["threshold"] == 0.5
 
 
