@@ -70,7 +70,9 @@ def run_trials(study: Study, trials: Sequence[Trial], source: Path | None) -> pd
 def write_report(study: Study, done: Sequence[Trial], left_out: Sequence[Trial]) -> None:
     """Compare the runs in `done`, and those that `--only` left out but that were scored before."""
     if study.split == "test" and len({trial.prepare for trial in study.trials}) == 1:
-        scored = (x for x in left_out if (folder_for(study, x) / "test_outcomes.jsonl").exists())
+        from icdkeras.runs.manifest import OUTCOMES  # it loads TensorFlow, which --list need not
+
+        scored = (x for x in left_out if (folder_for(study, x) / OUTCOMES).exists())
         folders = [folder_for(study, trial) for trial in (*done, *scored)]
         print(icdkeras.compare(folders, RUNS / study.name / "report"))
 

@@ -85,6 +85,10 @@ class Group:
         return replace(self.manifest.config, seed=0)
 
     @property
+    def trained_on(self) -> str:
+        return f"{self.manifest.data.name} {self.manifest.data.content_hash[:6]}"
+
+    @property
     def changes(self) -> dict[str, Any]:
         """The settings that are not the preset's own."""
         preset, config = self.manifest.preset, self.config
@@ -162,5 +166,5 @@ def _name(group: Group, groups: Sequence[Group]) -> str:
     settings = {key: value for key, value in group.config.to_dict().items() if key in telling}
     name = " ".join([preset, *as_arguments(settings)])
     if any(other.manifest.data.content_hash != data.content_hash for other in rivals):
-        name += f" on {data.name} {data.content_hash[:6]}"
+        name += f" on {group.trained_on}"
     return name

@@ -83,14 +83,13 @@ def settings_table(groups: Sequence[Group]) -> Table:
         for key in groups[0].config.to_dict()
         if len({getattr(group.config, key) for group in groups}) > 1
     ]
-    corpora = {g: f"{g.manifest.data.name} {g.manifest.data.content_hash[:6]}" for g in groups}
-    mixed = len(set(corpora.values())) > 1
+    mixed = len({group.trained_on for group in groups}) > 1
     rows = [
         [
             group.name,
             ", ".join(f"{key}={as_text(value)}" for key, value in group.changes.items()),
             as_text(tuple(record.manifest.config.seed for record in group.records)),
-            *[corpora[group]] * mixed,
+            *[group.trained_on] * mixed,
             *(as_text(getattr(group.config, key)) for key in keys),
         ]
         for group in groups
