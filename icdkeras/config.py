@@ -101,6 +101,7 @@ class Config:
     min_count: Size = 3
     word_vectors: OrNone[str] = None
     word_method: Choice[Literal["word2vec", "counts"]] = "word2vec"
+    coder_vectors: Share = 0.0
 
     # Encoder
     encoder: Part[EncoderName] = "cnn"
@@ -127,6 +128,7 @@ class Config:
     head: Part[HeadName] = "label"
     head_args: dict[str, Any] = field(default_factory=dict, hash=False)
     queries: Choice[Literal["random", "pretrained"]] = "random"
+    terms: bool = False
     hierarchical: bool = False
     num_heads: Size = 1
     attention_dim: OrNone[Size] = None
@@ -155,6 +157,7 @@ class Config:
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     precision: Choice[Literal["auto", "float32", "mixed_float16", "mixed_bfloat16"]] = "auto"
     xla: OrNone[bool] = None
+    tensorboard: bool = False
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, object]) -> "Config":
@@ -207,6 +210,7 @@ class Config:
         return {k: (ours, theirs[k]) for k, ours in self.to_dict().items() if ours != theirs[k]}
 
 
+REPORTING = ("tensorboard",)  # the settings that have no effect on the model
 KEYS = tuple(Config().to_dict())
 _ADAPTER = TypeAdapter(Config)
 # The rule that each of pydantic's kinds of error stands for.

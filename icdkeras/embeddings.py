@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from gensim.models import Doc2Vec, KeyedVectors, Word2Vec
 from gensim.models.callbacks import CallbackAny2Vec
+from sklearn.preprocessing import normalize
 from tqdm import tqdm
 
 from icdkeras.errors import InputError
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 # A small text is read more often, until about this many words have gone by.
 WORD_BUDGET = 9_000_000
 TITLE_WORD_BUDGET = 4_000_000
+LENGTH_POWER = 1.2
 
 
 def write_sentences(path: Path, sentences: Iterable[Sequence[str]]) -> Counter[str]:
@@ -110,6 +112,22 @@ def word_matrix(vectors: KeyedVectors, vocabulary: Sequence[str], seed: int) -> 
     if found.mean() < 0.5:
         logger.warning("Only %d of %d words have a pretrained vector.", found.sum(), len(found))
     return matrix
+
+
+def blended(own: np.ndarray, meanings: np.ndarray, share: float) -> np.ndarray:
+    """The principal components of both side by side, in which `meanings` have `share` of a row.
+
+    A row of `meanings` keeps its length, which says how much its word matters.
+    """
+    lengths = np.linalg.norm(meanings, axis=1, keepdims=True)
+    if not lengths.any():
+        return own
+    emphasis = (lengths / np.median(lengths[lengths > 0])) ** LENGTH_POWER
+    both = np.hstack(
+        [share**0.5 * emphasis * normalize(meanings), (1 - share) ** 0.5 * normalize(own)]
+    )
+    axes = np.linalg.eigh(both.T @ both)[1][:, ::-1][:, : own.shape[1]]
+    return standardize(both @ axes)
 
 
 def train_title_vectors(titles: Sequence[list[str]], size: int, seed: int) -> np.ndarray:

@@ -28,9 +28,10 @@ OUTCOMES = "test_outcomes.jsonl"
 LEARNING = "learning.json"
 CODE_CHANGES = "code_changes.csv"
 FINGERPRINTS = "training_notes.npy"
+TENSORBOARD = "tensorboard"
 UNFINISHED = "unfinished"  # tokenized notes and the checkpoint, removed when training ends
 # These change after the model is written, and have no effect on its answers.
-UNHASHED = (MANIFEST, HISTORY, METRICS, OUTCOMES, LEARNING, CODE_CHANGES, UNFINISHED)
+UNHASHED = (MANIFEST, HISTORY, METRICS, OUTCOMES, LEARNING, CODE_CHANGES, TENSORBOARD, UNFINISHED)
 
 
 @dataclass(frozen=True)

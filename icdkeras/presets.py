@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from icdkeras.config import ARGUMENTS, PARTS, Config, as_arguments, nearest, whole_key
+from icdkeras.config import ARGUMENTS, PARTS, REPORTING, Config, as_arguments, nearest, whole_key
 from icdkeras.errors import InputError
 from icdkeras.families import BUILT_IN, FAMILIES, family_of
 from icdkeras.families.base import Preset, Settings
@@ -54,7 +54,7 @@ def resolve(name: str, settings: Settings | None = None, stored: Config | None =
 def kept_settings(name: str, settings: Settings, stored: Config) -> dict[str, Any]:
     """The values of `stored` that the user did not give, and that the preset would not give."""
     differences = stored.differences(_from_preset(name, settings))
-    left_out = {*_not_kept(settings, stored), *SETTLED}
+    left_out = {*_not_kept(settings, stored), *SETTLED, *REPORTING}
     return {key: ours for key, (ours, _) in differences.items() if key not in left_out}
 
 
@@ -82,7 +82,9 @@ def _from_preset(name: str, settings: Settings) -> Config:
         )
     preset = next(family.presets[name] for family in FAMILIES.values() if name in family.presets)
     recipe = preset.paper if Config.from_dict(settings).recipe == "paper" else preset.tuned
-    return Config.from_dict({**preset.model, **recipe, **settings})
+    config = Config.from_dict({**preset.model, **recipe, **settings})
+    implied = family_of(config).implied(config)
+    return replace(config, **{key: implied[key] for key in implied if key not in settings})
 
 
 def check(name: str, config: Config, given: Iterable[str], stored: Config | None = None) -> None:

@@ -21,7 +21,8 @@ from icdkeras.presets import PRESETS, resolve
 @pytest.mark.parametrize("recipe", ["tuned", "paper"])
 def test_both_recipes_keep_the_sizes_of_table_ii(name, sizes, recipe):
     config = resolve(name, {"recipe": recipe})
-    assert (config.hidden_dim, config.embedding_dim, config.batch_size, config.dropout) == sizes
+    assert (config.hidden_dim, config.embedding_dim, config.batch_size) == sizes[:3]
+    assert config.dropout == (0.2 if (name, recipe) == ("cnn_hp", "tuned") else sizes[3])
     assert config.max_tokens == 3000
     assert (config.learning_rate == 1e-4) == (recipe == "paper")
 

@@ -13,7 +13,8 @@ from icdkeras.corpora import Corpus, Label
 from icdkeras.errors import reading_stored
 from icdkeras.families.keras_model import KerasModel, Tensor
 from icdkeras.families.loaded import StoredRun
-from icdkeras.layers import Coder, FactoredHead
+from icdkeras.layers import Coder, ConvolutionalEncoder, FactoredHead
+from icdkeras.layers.devices import on_cpu
 from icdkeras.manifest import Manifest
 from icdkeras.tokenizers.base import Tokenizer
 from icdkeras.tokenizers.loading import load_tokenizer
@@ -40,6 +41,9 @@ class CoderModel(KerasModel):
         self.bfloat16 = model.compute_dtype == "bfloat16"
         self.can_prune = isinstance(model.head, FactoredHead) and model.head.can_prune
         self.privacy_warning = privacy_warning
+        # Splitting words and searching labels leave a core idle. Other encoders need the memory.
+        if isinstance(model.encoder, ConvolutionalEncoder) and on_cpu():
+            self.batches_at_once = 2
         self.load_weights()
 
     def forward(self, inputs: Mapping[str, Tensor]) -> tuple[Tensor, Any]:

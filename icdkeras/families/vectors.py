@@ -4,17 +4,21 @@ import hashlib
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, partial
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from icdkeras import __version__, embeddings
+from icdkeras.backends import call_on_tensorflow
+from icdkeras.coder.meanings import meanings_of
+from icdkeras.coder.text.wordings import is_english
 from icdkeras.config import Config
 from icdkeras.corpora import Corpus, Label, code_system_labels
 from icdkeras.errors import InputError
+from icdkeras.families.labels import wordings
 from icdkeras.storage import atomic_file
 from icdkeras.tokenizers.words import RESERVED, WordReader, WordTokenizer
 from icdkeras.word_counts import count_word_vectors
@@ -22,6 +26,7 @@ from icdkeras.word_counts import count_word_vectors
 logger = logging.getLogger(__name__)
 
 USUAL_DEVIATION = 0.2  # the standard deviation to which vectors are scaled
+NOTES_TO_TELL_THE_LANGUAGE = 50
 
 
 class Vectors:
@@ -68,7 +73,11 @@ class Vectors:
                 f"No word occurs {self.config.min_count} times in the training notes of "
                 f"{self.corpus.path}. Check its text column, or lower min_count."
             )
-        return WordTokenizer([*RESERVED, *words], self.config.max_tokens, self.tuned, self.spelling)
+        if self.config.terms:  # however rare, such a word may be all that names a code
+            texts = (text for label in self.titled for text in wordings(label, self.config))
+            words += chain.from_iterable(self._split(texts))
+        vocabulary = list(dict.fromkeys([*RESERVED, *words]))
+        return WordTokenizer(vocabulary, self.config.max_tokens, self.tuned, self.spelling)
 
     def words(self, deviation: float = USUAL_DEVIATION) -> np.ndarray:
         """A row for each word of the tokenizer."""
@@ -81,7 +90,16 @@ class Vectors:
                 vectors = count_word_vectors(self.sentences, self._counts, size, seed)
             else:
                 vectors = embeddings.train_word_vectors(self.sentences, size, seed, self.tuned)
-            return embeddings.word_matrix(vectors, vocabulary, seed)
+            matrix = embeddings.word_matrix(vectors, vocabulary, seed)
+            if not config.coder_vectors:
+                return matrix
+            if not self._suits_the_coder:
+                logger.info("Leaving out coder_vectors, which are for English notes and ICD codes.")
+                return matrix
+            logger.info("Blending in the word vectors of icd10cm.")
+            meanings = call_on_tensorflow(partial(meanings_of, vocabulary[len(RESERVED) :]))
+            meanings = np.pad(meanings, [(len(RESERVED), 0), (0, 0)])
+            return embeddings.blended(matrix, meanings, config.coder_vectors)
 
         if config.word_vectors:
             path = Path(config.word_vectors).expanduser()
@@ -90,15 +108,21 @@ class Vectors:
         else:
             with self.sentences.open("rb") as file:
                 text = hashlib.file_digest(file, "sha256").hexdigest()
-            matrix = self._cached(train, "words", config.word_method, config.min_count, text)
+            how = (config.word_method, config.min_count, config.coder_vectors, len(vocabulary))
+            matrix = self._cached(train, "words", *how, self.corpus.code_systems, text)
         self.sentences.unlink()
         return deviation * matrix
+
+    @property
+    def _suits_the_coder(self) -> bool:
+        notes = islice(self.corpus.documents("train"), NOTES_TO_TELL_THE_LANGUAGE)
+        return bool(self.corpus.code_systems) and is_english(note.text for note in notes)
 
     def titles(
         self, labels: Sequence[Label], parent_titles: Sequence[str], deviation: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """A row for each label and one for each parent, from one model of all known titles."""
-        wanted = [*(label.title for label in labels), *parent_titles]
+        wanted = [*(" ".join(wordings(label, self.config)) for label in labels), *parent_titles]
 
         def train() -> np.ndarray:
             known = (

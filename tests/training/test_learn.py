@@ -8,7 +8,6 @@ from sklearn.metrics import precision_recall_fscore_support
 import icdkeras
 from icdkeras import InputError
 from icdkeras.corpora import Corpus, Document
-from icdkeras.families.base import Learnt
 from icdkeras.training import learn as learning
 from tests import tiny
 
@@ -40,7 +39,8 @@ def figures(model, notes):
 def test_a_corpus_is_learnt_and_compared_on_its_validation_split(run, tmp_path, cli):
     corpus = tiny.prepare(tmp_path / "later", list(corrected(180)))
     before, out = contents(run.path), tmp_path / "new"
-    status, printed, _ = cli("learn", run.path, "--data", corpus, "--out", out)
+    longer = ("--set", "epochs=25")  # the swapped codes must first unlearn their titles
+    status, printed, _ = cli("learn", run.path, "--data", corpus, "--out", out, *longer)
     assert status == 0
     assert contents(run.path) == before
 
@@ -66,11 +66,11 @@ def test_held_out_notes_are_scored_first_and_then_learnt(run, corpus, tmp_path, 
 
     def teach(old, config, material, folder):
         events.append(("learn", {*material.notes, *material.held_out * material.learn_held_out}))
-        return old, Learnt(old.labels, {})
+        return learning._Pupil(old.probabilities, old.codes, old.threshold)
 
     monkeypatch.setattr(learning, "_teach", teach)
     monkeypatch.setattr(
-        learning, "_figures", lambda *given: events.append(("score", set(given[2])))
+        learning._Pupil, "figures", lambda _, notes: events.append(("score", set(notes)))
     )
     icdkeras.learn(run, [*old_notes, *new_notes, *new_notes], tmp_path / "new")
     (_, first), (action, held_out), (_, last) = events[:3]

@@ -5,14 +5,17 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from sklearn.metrics import matthews_corrcoef
+from sklearn.preprocessing import normalize
 
 import icdkeras
+from icdkeras.codes.terms import title_parts
 from icdkeras.corpora import Corpus, Label
 from icdkeras.datasets import Example
 from icdkeras.families import FAMILIES
 from icdkeras.families.attention.first_model import first_model, stem
 from icdkeras.families.attention.search_words import telling_words
 from icdkeras.families.attention.settings import starts_at_titles
+from icdkeras.families.labels import with_known_terms
 from icdkeras.families.vectors import Vectors
 from icdkeras.presets import resolve
 from icdkeras.training.optimizers import Adam, build_optimizer
@@ -156,3 +159,60 @@ def test_telling_words_are_those_that_correlate_most_with_the_label():
         np.testing.assert_array_equal(search.token_ids, best)
         np.testing.assert_allclose(search.weights, correlations[best] ** 2)
     assert not len(unseen.token_ids)
+
+
+@pytest.mark.parametrize(
+    ("preset", "settings", "expected"),
+    [
+        *((name, {}, True) for name in ("cnn_p", "bilstm_hp", "clf_p", "plm_icd", "hypercore")),
+        ("caml", {"queries": "pretrained"}, True),
+        ("cnn_p", {"recipe": "paper"}, False),
+        ("cnn_p", {"terms": False}, False),
+        ("cnn_r", {}, False),
+    ],
+)
+def test_every_pretrained_head_of_the_tuned_recipe_has_terms(preset, settings, expected):
+    assert resolve(preset, settings).terms is expected
+
+
+def test_the_papers_recipe_keeps_table_ii_and_its_own_vectors():
+    config = resolve("cnn_p", {"recipe": "paper"})
+    assert (config.dropout, config.coder_vectors, config.word_method) == (0.5, 0, "word2vec")
+
+
+@pytest.mark.parametrize("terms", [True, False])
+def test_a_label_starts_at_a_users_synonym_that_no_note_has(corpus, tmp_path, terms):
+    keras.utils.set_random_seed(0)
+    opened = Corpus.open(corpus)
+    labels = [replace(x, synonyms=(f"zorbling{x.code}",)) for x in opened.labels]
+    config = resolve("cnn_p", {"terms": terms})
+    model, tokenizer, _ = first_model(Vectors(config, opened, labels, tmp_path, None), labels)
+    tokens = tokenizer.compiled()([f"he slept well {x.synonyms[0]} after lunch" for x in labels])
+    logits = model({"token_ids": tokens.token_ids, "padding_mask": tokens.padding_mask})
+    assert (np.argmax(logits, axis=0).tolist() == [*range(len(labels))]) is terms
+
+
+@pytest.mark.parametrize(
+    ("system", "code", "term"),
+    [
+        ("icd10cm", "M10.9", "podagra"),
+        ("icd10cm", "S72.001A", "fracture of unspecified part of neck of right femur"),
+        ("icd9cm", "401.9", "high blood pressure"),
+    ],
+)
+def test_a_code_gains_the_packages_terms_after_its_own(system, code, term):
+    (label,) = with_known_terms([Label(code, synonyms=("Ours",))], [system])
+    assert label.synonyms[0] == "Ours"
+    assert {*title_parts(term)[0].split()} in [{*x.lower().split()} for x in label.synonyms]
+
+
+def test_the_coders_vectors_bring_together_words_that_the_notes_never_share(corpus, tmp_path):
+    icd = replace(Corpus.open(corpus), code_systems=("icd10cm",))
+    labels = [Label("N19", "kidney failure")]
+
+    def nearest_to_kidney(**settings):
+        vectors = Vectors(resolve("cnn_p", settings), icd, labels, tmp_path, None)
+        rows, words = normalize(vectors.words()), vectors.tokenizer.vocabulary
+        return words[np.argsort(rows @ rows[words.index("kidney")])[-2]]
+
+    assert nearest_to_kidney() == "renal" != nearest_to_kidney(coder_vectors=0)

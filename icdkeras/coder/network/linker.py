@@ -72,11 +72,14 @@ class Linker(keras.layers.Layer):
         vectors = tf.where(is_negated[:, None], vectors * self.negated.value, vectors)
         return tf.math.unsorted_segment_sum(vectors, run, count(first))
 
-    def of_texts(self, tokens: TokenRows) -> Tensor:
-        """A unit vector for each text of a batch, without the mark that ends it."""
+    def sums_of_texts(self, tokens: TokenRows) -> Tensor:
+        """The sum of each text of a batch, without the mark that ends it."""
         first = tokens.note_start
-        sums = self(tokens, self.parts(tokens.distinct), first, first + tokens.note_length - 2)
-        return tf.math.l2_normalize(sums, axis=1)
+        return self(tokens, self.parts(tokens.distinct), first, first + tokens.note_length - 2)
+
+    def of_texts(self, tokens: TokenRows) -> Tensor:
+        """A unit vector for each text of a batch."""
+        return tf.math.l2_normalize(self.sums_of_texts(tokens), axis=1)
 
     def of_codes(self, titles: TokenRows, lineage: Tensor) -> Tensor:
         """A unit vector for each code. `lineage` (codes, n) has its hash and its headings'."""

@@ -71,12 +71,19 @@ def _numbered_terms(entry: Entry) -> Iterator[Term]:
         yield from (Term(entry.code, wording.format(n), Source.LEXICON) for n in numbers_of(entry))
 
 
-def _icd9_terms() -> Iterator[Term]:
-    """Clinicians' older wording: the titles of ICD-9 codes that map to exactly one code."""
+def icd9_equivalents() -> Iterator[tuple[codes.Code, codes.Code]]:
+    """Each ICD-9 diagnosis that maps to exactly one code, with that code."""
     targets: defaultdict[str, list[str]] = defaultdict(list)
     for row in csv.DictReader(packaged_lines("icd9toicd10cmgem.csv")):
         targets[row["icd9cm"]].append(row["icd10cm"])
     for typed, (target, *others) in targets.items():
         old, new = codes.Code.match("icd9cm", typed), codes.Code.match("icd10cm", target)
-        if old and new and not others and not residuals(title := codes.title_of(old)) and title:
+        if old and new and not others:
+            yield old, new
+
+
+def _icd9_terms() -> Iterator[Term]:
+    """Clinicians' older wording."""
+    for old, new in icd9_equivalents():
+        if (title := codes.title_of(old)) and not residuals(title):
             yield Term(new.text, title, Source.ICD9)

@@ -46,11 +46,14 @@ class AttentionFamily(Family["CoderModel"]):
     learns = True
     learning_settings = (
         *("epochs", "patience", "batch_size", "accumulation_steps", "learning_rate"),
-        *("head_learning_rate", "weight_decay", "seed", "precision", "xla"),
+        *("head_learning_rate", "weight_decay", "seed", "precision", "xla", "tensorboard"),
     )
 
     def settings(self, config: Config) -> Sequence[str]:
         return settings.used(config)
+
+    def implied(self, config: Config) -> Settings:
+        return {"terms": config.recipe == "tuned" and settings.reads_terms(config)}
 
     def check(self, preset: str, config: Config) -> None:
         settings.check(preset, config)

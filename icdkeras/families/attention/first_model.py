@@ -10,6 +10,7 @@ from icdkeras.corpora import Corpus, Label
 from icdkeras.families.attention.models import Sizes, build_model
 from icdkeras.families.attention.settings import has_title_queries, starts_at_titles
 from icdkeras.families.attention.title_start import start_at_titles
+from icdkeras.families.labels import wordings
 from icdkeras.families.vectors import USUAL_DEVIATION, Vectors
 from icdkeras.pretrained import Checkpoint
 from icdkeras.tokenizers.base import Tokenizer
@@ -62,10 +63,11 @@ def first_model(vectors: Vectors, labels: list[Label]) -> tuple[layers.Coder, To
             model.head.stem_head.bias.assign(_log_odds(np.bincount(parent_ids, counts), notes))
     parent_titles = [title or name for name, title in parents]
     if starts_at_titles(config, isinstance(model.head, layers.LabelAttention)):
-        to_read = [label.title for label in labels]
+        to_read = [wordings(label, config) for label in labels]
         examples = datasets.tokenize(corpus.documents("train"), tokenizer, [x.code for x in labels])
         if config.hierarchical:
-            to_read, examples = to_read + parent_titles, _with_parents(examples, parent_ids)
+            to_read += [(title,) for title in parent_titles]
+            examples = _with_parents(examples, parent_ids)
         start_at_titles(model, tokenizer, to_read, examples, config.seed)
     elif has_title_queries(config):
         queries, parent_queries = vectors.titles(labels, parent_titles, _deviation(config))

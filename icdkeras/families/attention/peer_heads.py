@@ -1,14 +1,13 @@
 """What the heads of HyperCore, EffectiveCAN and AttentionXML take from a corpus before training."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from icdkeras import layers
-from icdkeras.corpora import Label
 from icdkeras.datasets import unpadded_ids
 from icdkeras.families.attention.code_graphs import lineage, neighbor_tables, poincare_points
 from icdkeras.families.attention.label_tree import balanced_groups
@@ -16,6 +15,7 @@ from icdkeras.families.attention.search_words import TITLES_PER_BATCH
 from icdkeras.families.attention.settings import has_word_queries
 from icdkeras.families.base import NewRun
 from icdkeras.families.coder_model import examples
+from icdkeras.families.labels import wordings
 from icdkeras.metrics.scores import mark_gold
 from icdkeras.tokenizers.base import Tokenizer
 from icdkeras.tokenizers.words import RESERVED
@@ -26,7 +26,8 @@ logger = logging.getLogger(__name__)
 def fill_head(model: layers.Coder, tokenizer: Tokenizer, run: NewRun) -> None:
     """Assign the queries and tables of one of those heads. Any other stays as it is."""
     if has_word_queries(run.config):
-        _fill_queries(model, _title_counts(run.labels, tokenizer))
+        texts = (" ".join(wordings(label, run.config)) for label in run.labels)
+        _fill_queries(model, _text_counts(texts, tokenizer))
     if isinstance(model.head, layers.HyperbolicAttention):
         _fill_graphs(model.head, run)
     elif isinstance(model.head, layers.TreeAttention):
@@ -57,9 +58,8 @@ def _fill_tree(head: layers.TreeAttention, tokenizer: Tokenizer, run: NewRun) ->
     logger.info("The label tree has levels of %s nodes. A note is scored on %s.", sizes, scored)
     if head.num_scored >= head.num_labels:
         logger.warning("That is no fewer than the labels. Lower beam, or leave tree_children out.")
-    vectors = label_vectors(
-        _note_counts(run, tokenizer), _targets(run), _title_counts(run.labels, tokenizer)
-    )
+    titles = _text_counts((label.title for label in run.labels), tokenizer)
+    vectors = label_vectors(_note_counts(run, tokenizer), _targets(run), titles)
     head.assign_groups(balanced_groups(vectors, head.level_sizes[-2], run.config.seed))
 
 
@@ -86,8 +86,8 @@ def _note_counts(run: NewRun, tokenizer: Tokenizer) -> sparse.csr_array:
     return _counts((note.token_ids for note in notes), tokenizer.vocabulary_size)
 
 
-def _title_counts(labels: Sequence[Label], tokenizer: Tokenizer) -> sparse.csr_array:
-    rows = unpadded_ids((label.title for label in labels), tokenizer, TITLES_PER_BATCH)
+def _text_counts(texts: Iterable[str], tokenizer: Tokenizer) -> sparse.csr_array:
+    rows = unpadded_ids(texts, tokenizer, TITLES_PER_BATCH)
     return _counts(rows, tokenizer.vocabulary_size)
 
 

@@ -12,8 +12,10 @@ TUNED_TITLE_CNN = {
     **TUNED_WORDS,
     "learning_rate": 6e-3,
     "shared_rate": 0.1,
-    "epochs": 12,
+    "epochs": 8,
     "word_method": "counts",
+    "coder_vectors": 0.85,
+    "dropout": 0.2,
     "embedding_dropout": 0.2,
 }
 # A new head learns almost nothing at the rate that suits a pretrained encoder. One that starts at

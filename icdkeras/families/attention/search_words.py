@@ -1,8 +1,8 @@
 """The words for which each label searches a note before any training.
 
-They are its title's. But a label may have no title, or the titles may be in other words than the
-notes, as English ones are for Spanish notes. Then they are the words that tell the label's training
-notes from the others.
+They are those of its title and its terms. But a label may have no title, or the titles may be in
+other words than the notes, as English ones are for Spanish notes. Then they are the words that tell
+the label's training notes from the others.
 """
 
 import logging
@@ -29,31 +29,38 @@ LEAST_NOTES = 2  # of a label's notes, so many must have a word before it can be
 
 
 class Search(NamedTuple):
-    """The tokens that one label looks for, and how much each counts. There may be none."""
+    """Tokens that a label looks for together, and how much each counts. There may be none."""
 
     token_ids: np.ndarray
     weights: np.ndarray
+    is_phrase: bool = False  # whether they are several that stand side by side
 
 
 def search_words(
-    tokenizer: Tokenizer, titles: Sequence[str], notes: Iterator[Example]
-) -> tuple[list[Search], list[np.ndarray]]:
-    """A search for each title, and a sample of ordinary text. The notes' labels index `titles`."""
+    tokenizer: Tokenizer, wordings: Sequence[Sequence[str]], notes: Iterator[Example]
+) -> tuple[list[list[Search]], list[np.ndarray]]:
+    """Each label's searches, and a sample of ordinary text.
+
+    The notes' labels index `wordings`, in each of which the title comes first.
+    """
     first = list(islice(notes, SAMPLE_NOTES))
     sample = [note.token_ids[:SAMPLE_TOKENS] for note in first]
-    wanted = [ids[:TITLE_TOKENS] for ids in unpadded_ids(titles, tokenizer, TITLES_PER_BATCH)]
-    weights = _token_weights(wanted, sample, tokenizer.vocabulary_size)
-    searches = [Search(token_ids, weights[token_ids]) for token_ids in wanted]
-    titles_fit = _notes_use_title_words(wanted, sample)
-    if lost := [index for index, title in enumerate(titles) if not (titles_fit and title)]:
+    read = unpadded_ids(chain(*wordings), tokenizer, TITLES_PER_BATCH)
+    wanted = [[ids[:TITLE_TOKENS] for ids in islice(read, len(own))] for own in wordings]
+    weights = _token_weights([*map(np.concatenate, wanted)], sample, tokenizer.vocabulary_size)
+    searches = [[Search(ids, weights[ids], len(ids) > 1) for ids in own] for own in wanted]
+    titles_fit = _notes_use_title_words([own[0] for own in wanted], sample)
+    if lost := [index for index, own in enumerate(wordings) if not (titles_fit and own[0])]:
         logger.info(
             "%s of %s queries start at words of their training notes, since %s.",
-            *(f"{len(lost):,}", f"{len(titles):,}"),
+            *(f"{len(lost):,}", f"{len(wordings):,}"),
             "they have no title" if titles_fit else "the notes have few of the titles' words",
         )
         counted = list(islice(chain(first, notes), COUNTED_NOTES))
+        used = set(_known_tokens([note.token_ids for note in counted]).tolist())
         for index, search in zip(lost, telling_words(counted, lost), strict=True):
-            searches[index] = search
+            terms = (x for x in searches[index][1:] if used.issuperset(x.token_ids.tolist()))
+            searches[index] = [search, *terms]
     return searches, sample
 
 
@@ -81,9 +88,13 @@ def telling_words(notes: Sequence[Example], label_ids: Iterable[int]) -> Iterato
 
 
 def _notes_use_title_words(titles: Sequence[np.ndarray], notes: Sequence[np.ndarray]) -> bool:
-    wanted, found = np.concatenate(titles), np.concatenate(notes)
-    known = found[found >= len(RESERVED)]  # two unknown words are not the same word
-    return np.isin(wanted, known).sum() > LEAST_SHARED_TOKENS * len(wanted)
+    wanted = np.concatenate(titles)
+    return np.isin(wanted, _known_tokens(notes)).sum() > LEAST_SHARED_TOKENS * len(wanted)
+
+
+def _known_tokens(notes: Sequence[np.ndarray]) -> np.ndarray:
+    found = np.unique(np.concatenate(notes))
+    return found[found >= len(RESERVED)]  # two unknown words are not the same word
 
 
 def _token_weights(

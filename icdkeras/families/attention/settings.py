@@ -8,7 +8,7 @@ from icdkeras.errors import InputError
 from icdkeras.families.base import COMMON_SETTINGS, LOOP_SETTINGS
 
 _WORDS = (
-    *("min_count", "word_vectors", "word_method"),
+    *("min_count", "word_vectors", "word_method", "coder_vectors"),
     *("embedding_dim", "embedding_dropout", "freeze_embedding"),
 )
 ENCODER_SETTINGS = {
@@ -60,6 +60,8 @@ def used(config: Config) -> list[str]:
         keys.append("beam")
     if "head" not in config.own_classes and has_title_queries(config):
         keys += ["embedding_dim", "shared_rate"]  # the first is the size of the title vectors
+    if reads_terms(config):
+        keys.append("terms")
     return list(dict.fromkeys([*keys, *COMMON_SETTINGS, *LOOP_SETTINGS]))
 
 
@@ -84,6 +86,12 @@ def has_word_queries(config: Config) -> bool:
     """Whether the labels' queries start as the mean word vectors of their titles."""
     heads = ("hyperbolic", "multi_layer", "sum_pooling")
     return config.head in heads and config.queries == "pretrained"
+
+
+def reads_terms(config: Config) -> bool:
+    """Whether the queries start from words that stand for their labels."""
+    takes_queries = "queries" in HEAD_SETTINGS.get(config.head, OWN_SETTINGS["head"])
+    return takes_queries and config.queries == "pretrained"
 
 
 def check(preset: str, config: Config) -> None:

@@ -1,7 +1,7 @@
 """All that a run needs before its first step: a tokenizer, tokenized notes and first weights."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import keras
 
@@ -14,6 +14,7 @@ from icdkeras.families.attention.peer_heads import fill_head
 from icdkeras.families.attention.settings import OWN_SETTINGS, has_title_queries, has_word_queries
 from icdkeras.families.base import NewRun, Started
 from icdkeras.families.coder_model import examples, save_tokenizer
+from icdkeras.families.labels import with_known_terms
 from icdkeras.families.vectors import Vectors
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,8 @@ def start(run: NewRun) -> Started:
     _check_labels(run)
     work = run.folder / files.UNFINISHED
     work.mkdir()
+    if run.config.terms:
+        run = replace(run, labels=with_known_terms(run.labels, run.corpus.code_systems))
     keras.utils.set_random_seed(run.config.seed)
     vectors = Vectors(run.config, run.corpus, run.labels, work, run.cache)
     model, tokenizer, sizes = first_model(vectors, run.labels)

@@ -1,4 +1,4 @@
-"""Start a label attention as a search of the note for each label's title.
+"""Start a label attention as a search of the note for each label's title and terms.
 
 Random weights give energies near zero, so attention starts flat and a few hundred notes are too few
 to sharpen it. Nor can they align title vectors that were learnt apart from the words. Here the
@@ -7,6 +7,7 @@ differ from those of ordinary text, and its output row is the same for the value
 """
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -25,9 +26,10 @@ logger = logging.getLogger(__name__)
 TOKENS_PER_BATCH = 4096
 SHRINKAGE = 0.1  # the share of the mean variance that is added to each variance
 # Over ordinary text, a label's first energies have a deviation of 1, and its scores one of this.
-SCORE_DEVIATION = 0.5
+SCORE_DEVIATION = 0.35
 CHANCE_MATCH = 1.5  # in deviations: how well a note without the title still matches it
-NEIGHBOR_WEIGHT = 0.3  # of the words beside a convolution's middle one
+# The weight of the words beside a convolution's middle one, by what most labels search for.
+NEIGHBOR_IN_PHRASES, NEIGHBOR_OF_WORDS = 0.85, 0.3
 
 Projection = Callable[[Inputs], Any]
 
@@ -67,34 +69,39 @@ class Spread(NamedTuple):
 def start_at_titles(
     model: layers.Coder,
     tokenizer: Tokenizer,
-    titles: Sequence[str],
+    wordings: Sequence[Sequence[str]],
     notes: Iterator[Example],
     seed: int,
 ) -> None:
     """Assign the head's queries and output rows, and shift its bias to go with them.
 
-    The head must have `project`. `titles` are the labels' and then any parents', and the labels of
-    the training `notes` index them. A label with nothing to search for starts at a random word.
+    The head must have `project`. `wordings` are the labels' and then any parents', and the labels
+    of the training `notes` index them. A label with nothing to search for starts at a random word.
     """
     head = model.head
-    logger.info("Starting the queries from %s titles.", f"{len(titles):,}")
-    _keep_words_apart(model)
+    logger.info("Starting the queries from %s titles and terms.", f"{sum(map(len, wordings)):,}")
+    searches, sample = search_words(tokenizer, wordings, notes)
+    in_phrases = np.mean([own[0].is_phrase for own in searches]) > 0.5
+    _keep_words_apart(model, NEIGHBOR_IN_PHRASES if in_phrases else NEIGHBOR_OF_WORDS)
 
     def project(inputs: Mapping[str, Any]) -> Any:
         return head.project(model.encode(inputs), inputs["padding_mask"])
 
     read = compile_inference(model, project, tokenizer.max_tokens)
-    searches, sample = search_words(tokenizer, titles, notes)
     keys, values = (
         np.concatenate(part) for part in zip(*(x for _, x in _read(read, sample)), strict=True)
     )
 
-    chance = np.random.default_rng(seed).integers(len(keys), size=len(titles))
+    chance = np.random.default_rng(seed).integers(len(keys), size=len(wordings))
     title_keys, title_values = keys[chance], values[chance]
-    for index, (own_keys, own_values) in _read(read, [x.token_ids for x in searches]):
-        if (shares := searches[index].weights).any():
-            title_keys[index] = np.average(own_keys, axis=0, weights=shares)
-            title_values[index] = np.average(own_values, axis=0, weights=shares)
+    usable = [(label, x) for label, own in enumerate(searches) for x in own if x.weights.any()]
+    counts = Counter(label for label, _ in usable)
+    title_keys[list(counts)] = title_values[list(counts)] = 0
+    for index, (own_keys, own_values) in _read(read, [x.token_ids for _, x in usable]):
+        label, search = usable[index]
+        shares = search.weights / search.weights.sum() / counts[label]
+        title_keys[label] += shares @ own_keys
+        title_values[label] += shares @ own_values
 
     if isinstance(head, layers.LabelAttention):
         _assign_aligned_queries(head, Spread.of(keys, head.num_heads), title_keys)
@@ -107,12 +114,12 @@ def start_at_titles(
         head.bias.assign_sub(outputs @ spread.mean + SCORE_DEVIATION * CHANCE_MATCH)
 
 
-def _keep_words_apart(model: layers.Coder) -> None:
-    """Have a token's first keys and values say mostly which word it is, whatever its neighbours."""
+def _keep_words_apart(model: layers.Coder, neighbor_weight: float) -> None:
+    """Have a token's first keys and values say more of its own word than of each neighbour."""
     if isinstance(model.encoder, layers.ConvolutionalEncoder):
         for convolution in model.encoder.convolutions:
             (width,) = convolution.kernel_size
-            taps = np.where(np.arange(width) == (width - 1) // 2, 1.0, NEIGHBOR_WEIGHT)
+            taps = np.where(np.arange(width) == (width - 1) // 2, 1.0, neighbor_weight)
             taps = (taps / np.sqrt(np.mean(taps**2))).astype(np.float32)
             convolution.kernel.assign(convolution.kernel * taps[:, None, None])
     if isinstance(model.head, layers.LabelAttention):
