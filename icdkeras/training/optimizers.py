@@ -51,10 +51,13 @@ class Adam(keras.optimizers.Adam):
         )
 
 
-def build_optimizer(config: Config, model: Coder, steps_per_epoch: int) -> keras.Optimizer:
+def build_optimizer(
+    config: Config, model: Coder, steps_per_epoch: int, scheduled: bool = True
+) -> keras.Optimizer:
+    """Unless it is `scheduled`, the rate is a variable that a callback can set."""
     optimizer = Adam(
         _rate_factors(config, model),
-        learning_rate=schedule(config, steps_per_epoch),
+        learning_rate=schedule(config, steps_per_epoch) if scheduled else config.learning_rate,
         epsilon=1e-8,
         weight_decay=config.weight_decay or None,
     )

@@ -11,7 +11,8 @@ from keras import ops
 
 from icdkeras.layers.masking import MASKED, Tensor, at_most, take_by_note
 from icdkeras.layers.scoring.factors import Factors, dense_scores
-from icdkeras.layers.scoring.tiled_scores import by_note, tiles_of, untiled
+from icdkeras.layers.scoring.loops import by_note, by_tile
+from icdkeras.layers.scoring.tiled_scores import tiles_of, untiled
 
 CANDIDATES_PER_PLACE = 3  # of tokens, and of labels
 FLAT_LOGIT_WEIGHT = 2.0  # beside a label's highest energy, that of its logit under flat attention
@@ -55,8 +56,10 @@ def likely_labels(
         )
         places = _unusual_tokens(centred_keys, centred_values, num_tokens)
         unusual = _take_tokens(centred_keys, places)
-        peaks = ops.map(lambda tile: ops.max(ops.matmul(unusual, tile[None]), axis=2), queries)
-        peaks = untiled(ops.swapaxes(ops.mean(peaks, axis=2), 0, 1), num_labels)
+        peaks = by_tile(
+            lambda x: ops.max(ops.matmul(unusual, queries[x][None]), 2), queries.shape[0]
+        )
+        peaks = untiled(ops.mean(peaks, axis=2), num_labels)
         rough = peaks + FLAT_LOGIT_WEIGHT * flat + first
         _, candidates = ops.top_k(rough, min(num_labels, CANDIDATES_PER_PLACE * count), False)
 

@@ -1,12 +1,11 @@
 """Exact label attention in bounded memory.
 
 Energies exist for one tile of labels at a time, and the backward pass computes them again. It
-keeps only each label's context and its softmax's normaliser.
+keeps only each label's context.
 """
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import keras
 from keras import ops
@@ -14,6 +13,15 @@ from keras import ops
 from icdkeras.layers.devices import on_cpu
 from icdkeras.layers.masking import Tensor
 from icdkeras.layers.scoring.factors import Factors, dense_scores
+from icdkeras.layers.scoring.loops import (
+    Tensors,
+    by_note,
+    by_tile,
+    in_turn,
+    map_in_turn,
+    summed_by_note,
+    with_row,
+)
 
 # Labels times heads in a tile. A CPU takes one note at a time, so that a tile stays in its cache.
 CPU_TILE = 512
@@ -46,97 +54,83 @@ def untiled(scores: Tensor, num_labels: int) -> Tensor:
     return ops.reshape(scores, (-1, math.prod(scores.shape[1:])))[:, :num_labels]
 
 
-def by_note(function: Callable[..., Any], *batches: Tensor) -> Any:
-    """Apply a function of batch-first tensors to the whole batch, or note by note on a CPU."""
-    if not on_cpu():
-        return function(*batches)
-
-    def one(note: tuple[Tensor, ...]) -> Any:
-        return keras.tree.map_structure(lambda x: x[0], function(*(x[None] for x in note)))
-
-    return ops.map(one, batches)
+def _attention(queries: Tensor, keys: Tensor) -> Tensor:
+    """A tile's, in float32. `keys` are transposed."""
+    return ops.softmax(ops.cast(ops.matmul(queries[None], keys), "float32"), axis=-1)
 
 
-def _by_tile(function: Callable[..., Any], *tiled: Tensor) -> Any:
-    """Apply a function to each tile. Its batch-first results get the tiles as their second axis."""
-    results = ops.map(lambda tile: function(*tile), tiled)
-    return keras.tree.map_structure(lambda x: ops.swapaxes(x, 0, 1), results)
-
-
-def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-    """A tile's contexts, and the logarithms of its softmax denominators."""
-    energy = ops.cast(ops.matmul(queries[None], keys), "float32")
-    peak = ops.stop_gradient(ops.max(energy, axis=-1, keepdims=True))
-    weights = ops.exp(energy - peak)
-    total = ops.sum(weights, axis=-1, keepdims=True)
-    contexts = ops.cast(ops.matmul(ops.cast(weights, values.dtype), values), "float32") / total
-    return contexts, peak + ops.log(total)
+def _contexts(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    attention = ops.cast(_attention(queries, keys), values.dtype)
+    return ops.cast(ops.matmul(attention, values), "float32")
 
 
 def _scores(queries: Tensor, outputs: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     """Scores (batch, tiles, labels in a tile), from queries and outputs that are cut into tiles."""
 
     def notes(keys: Tensor, values: Tensor) -> Tensor:
-        def tile(queries: Tensor, outputs: Tensor) -> Tensor:
-            contexts, _ = _attend(queries, keys, values)
-            return ops.sum(contexts * ops.cast(outputs, "float32"), axis=(1, 3))
+        def tile(index: Tensor) -> Tensor:
+            contexts = _contexts(queries[index], keys, values)
+            return ops.sum(contexts * ops.cast(outputs[index], "float32"), axis=(1, 3))
 
-        return _by_tile(tile, queries, outputs)
+        return by_tile(tile, queries.shape[0])
 
-    return by_note(notes, ops.swapaxes(keys, 2, 3), values)
+    return by_note(notes, ops.swapaxes(keys, 2, 3), values, loop=map_in_turn)
 
 
 @ops.custom_gradient
 def _scores_with_gradient(
     queries: Tensor, outputs: Tensor, keys: Tensor, values: Tensor
-) -> tuple[Tensor, Callable[..., tuple[Tensor, ...]]]:
-    """`_scores`, with a backward pass that computes each tile's energies again.
+) -> tuple[Tensor, Callable[..., Tensors]]:
+    """`_scores`, with a backward pass that computes each tile's attention again.
 
     A name that starts with `d_` is the gradient of the loss with respect to that tensor.
     """
+    rows, num_tiles = ops.cast(outputs, "float32"), queries.shape[0]
 
-    def forward(keys: Tensor, values: Tensor) -> Any:
-        def tile(queries: Tensor, outputs: Tensor) -> tuple[Tensor, ...]:
-            contexts, normaliser = _attend(queries, keys, values)
-            score = ops.sum(contexts * ops.cast(outputs, "float32"), axis=-1, keepdims=True)
-            return contexts, normaliser, score
+    def forward(keys_t: Tensor, values: Tensor) -> Tensor:
+        return by_tile(lambda index: _contexts(queries[index], keys_t, values), num_tiles)
 
-        return _by_tile(tile, queries, outputs)
+    contexts = by_note(forward, ops.swapaxes(keys, 2, 3), values, loop=map_in_turn)
+    by_head = map_in_turn(
+        lambda note: ops.sum(contexts[note] * rows, -1), ops.arange(ops.shape(keys)[0])
+    )
+    head_scores = by_head[..., None]
 
-    contexts, normalisers, head_scores = by_note(forward, ops.swapaxes(keys, 2, 3), values)
+    def backward(
+        keys: Tensor, values: Tensor, d_scores: Tensor, scores: Tensor, contexts: Tensor
+    ) -> tuple[Tensors, Tensors]:
+        keys_t = ops.swapaxes(keys, 2, 3)
+        # Softmax's gradient subtracts each label's score. A row of ones has the product do that.
+        ones = [(0, 0), (0, 0), (0, 1), (0, 0)]
+        values_t = ops.pad(ops.swapaxes(values, 2, 3), ones, constant_values=1)
 
-    def backward(keys: Tensor, values: Tensor, *per_label: Tensor) -> tuple[Tensor, ...]:
-        keys_t, values_t = ops.swapaxes(keys, 2, 3), ops.swapaxes(values, 2, 3)
-
-        def add_tile(index: Tensor, sums: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-            upstream, normaliser, score = (x[:, index] for x in per_label)
-            energy = ops.cast(ops.matmul(queries[index][None], keys_t), "float32")
-            attention = ops.exp(energy - normaliser)
-            d_contexts = ops.cast(upstream * ops.cast(outputs[index], "float32"), values.dtype)
-            d_attention = ops.cast(ops.matmul(d_contexts, values_t), "float32")
-            d_energy = ops.cast(attention * (d_attention - upstream * score), keys.dtype)
+        def add_tile(index: Tensor, sums: Tensors) -> Tensors:
+            upstream, attention = d_scores[:, index], _attention(queries[index], keys_t)
+            d_contexts = ops.cast(upstream * rows[index], values.dtype)
+            d_totals = ops.cast(-upstream * scores[:, index], values.dtype)
+            centred = ops.matmul(ops.concatenate([d_contexts, d_totals], axis=-1), values_t)
+            d_energy = ops.cast(attention * ops.cast(centred, "float32"), keys.dtype)
             d_queries = ops.sum(ops.cast(ops.matmul(d_energy, keys), "float32"), 0, keepdims=True)
             # Keys and values come out transposed, which spares transposing a whole tile.
             d_keys = ops.matmul(ops.swapaxes(queries[index], 1, 2)[None], d_energy)
             d_values = ops.matmul(ops.swapaxes(d_contexts, 2, 3), ops.cast(attention, values.dtype))
             return (
-                ops.scatter_update(sums[0], ops.reshape(index, (1, 1)), d_queries),
+                with_row(sums[0], index, d_queries),
                 sums[1] + ops.cast(d_keys, "float32"),
                 sums[2] + ops.cast(d_values, "float32"),
             )
 
-        zeros = tuple(ops.zeros_like(x, "float32") for x in (queries, keys_t, values_t))
-        d_queries, d_keys, d_values = ops.fori_loop(0, queries.shape[0], add_tile, zeros)
-        return d_queries[None], ops.swapaxes(d_keys, 2, 3), ops.swapaxes(d_values, 2, 3)
-
-    def gradient(*args: Tensor, upstream: Tensor | None = None) -> tuple[Tensor, ...]:
-        d_scores = (args[0] if upstream is None else upstream)[:, :, None, :, None]
-        d_queries, d_keys, d_values = by_note(
-            backward, keys, values, d_scores, normalisers, head_scores
-        )
+        zeros = tuple(ops.zeros_like(x, "float32") for x in (queries, keys_t, values_t[:, :, 1:]))
+        d_queries, d_keys, d_values = in_turn(num_tiles, add_tile, zeros)
         d_outputs = ops.sum(d_scores * contexts, axis=0)
-        gradients = (ops.sum(d_queries, axis=0), d_outputs, d_keys, d_values)
+        return (d_queries, d_outputs), (ops.swapaxes(d_keys, 2, 3), ops.swapaxes(d_values, 2, 3))
+
+    def gradient(*args: Tensor, upstream: Tensor | None = None) -> Tensors:
+        d_scores = (args[0] if upstream is None else upstream)[:, :, None, :, None]
         inputs = (queries, outputs, keys, values)
+        zeros = tuple(ops.zeros_like(x, "float32") for x in inputs)
+        batches = (keys, values, d_scores, head_scores, contexts)
+        gradients = keras.tree.flatten(summed_by_note(backward, zeros[:2], zeros[2:], *batches))
         return tuple(ops.cast(part, x.dtype) for part, x in zip(gradients, inputs, strict=True))
 
-    return ops.sum(head_scores, axis=(2, 4)), gradient
+    return ops.sum(by_head, axis=2), gradient
