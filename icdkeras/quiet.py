@@ -1,12 +1,19 @@
-"""Keep TensorFlow's start-up chatter out of the user's terminal."""
+"""Start a process of ours: without TensorFlow's chatter, and with less collecting of garbage."""
 
+import gc
 import logging
 import os
 import sys
 
 
+def collect_seldom() -> None:
+    """A graph or a dictionary is millions of objects. Visiting them less often saves seconds."""
+    gc.set_threshold(100_000, 20, 20)
+
+
 def import_tensorflow() -> None:
     """Its libraries print banners as they load, before any log level applies."""
+    collect_seldom()
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3" or "tensorflow" in sys.modules:
         return
     terminal = os.dup(2)

@@ -31,7 +31,8 @@ def main() -> None:
     from pipelines.icd10cm.material import reports
 
     model = icdkeras.load("icd10cm")
-    model.predict(["Fever."] * 32)
+    model.warm_up()
+    _ = model.code_set  # which the app loads as it starts, for its search
     for count in args.notes:
         notes = [
             Document(x.id, x.text, tuple(x.labels), _marks(x), setting=x.setting, release=2026)

@@ -27,6 +27,15 @@ class Assembled(NamedTuple):
     tokenizer: ClinicalTokenizer
     model: PhraseCoder
 
+    def compiled(self) -> Compiled:
+        """The tables that the model was made from, as it holds them."""
+        tables = {
+            name: {key: np.asarray(table) for key, table in layer.tables.items()}
+            for name, layer in self.model.lookup_layers.items()
+            if layer is not self.model.term_counts
+        }
+        return Compiled(tables, self.tokenizer, self.model.network)
+
 
 def assemble(
     dictionary: Dictionary,

@@ -5,7 +5,17 @@ from typing import NamedTuple
 
 from keras import ops
 
-from icdkeras.coder.rows import any_in_group, as_int, count, expand, greatest, take, true_rows
+from icdkeras.coder.rows import (
+    any_in_group,
+    as_int,
+    count,
+    expand,
+    falling,
+    greatest,
+    places_among,
+    take,
+    true_rows,
+)
 from icdkeras.layers.masking import Tensor
 
 
@@ -46,7 +56,7 @@ class PairFinder(NamedTuple):
         cls, note: Tensor, label: Tensor, logit: Tensor, position: Tensor, num_labels: int
     ) -> "PairFinder":
         start = note * (num_labels + 1)  # the spare key is for a label that has no position
-        return cls(note, label, logit, start, start + position, ops.argsort(start + position))
+        return cls(note, label, logit, start, start + position, falling(-start - position))
 
     def naming(self, runs_of: RunsOf) -> Pairs:
         """The pairs in which the code's runs hold the other code."""
@@ -65,7 +75,7 @@ class PairFinder(NamedTuple):
     def sharing(self, group: Tensor) -> Pairs:
         """The pairs whose codes have the same `group`, which is `NOWHERE` for a code in none."""
         keys, likely = self.note * (greatest(group) + 2) + group, self._likely()
-        likely = take(likely, ops.argsort(take(keys, likely)))
+        likely = take(likely, falling(-take(keys, likely)))
         row, found = _between(take(keys, likely), keys, keys + as_int(group >= 0))
         return _distinct(row, take(likely, found))
 
@@ -89,7 +99,7 @@ class PairFinder(NamedTuple):
 
 def _between(rising: Tensor, first: Tensor, end: Tensor) -> tuple[Tensor, Tensor]:
     """For each of the `rising` values in each range: the range's row, and the value's."""
-    low, high = (as_int(ops.searchsorted(rising, bound)) for bound in (first, end))
+    low, high = (places_among(rising, bound) for bound in (first, end))
     row, number = expand(high - low)
     return row, take(low, row) + number
 

@@ -72,15 +72,17 @@ def greatest(values: Tensor, axis: int | None = None) -> Tensor:
 
 
 def count(column: Tensor) -> Tensor:
-    return ops.shape(column)[0]
+    """`ops.shape` would spend four ops on each axis."""
+    column = ops.convert_to_tensor(column)
+    return column.shape[0] if column.shape[0] is not None else tf.unstack(tf.shape(column))[0]
 
 
 def row_numbers(column: Tensor) -> Tensor:
-    return ops.arange(count(column), dtype="int32")
+    return tf.range(count(column))
 
 
 def true_rows(flags: Tensor) -> Tensor:
-    return ops.nonzero(flags)[0]
+    return tf.cast(tf.unstack(tf.where(flags), len(flags.shape), axis=1)[0], tf.int32)
 
 
 def take(table: Table, rows: Tensor) -> Table:
@@ -95,6 +97,19 @@ def take(table: Table, rows: Tensor) -> Table:
 def _gather(column: Tensor, rows: Tensor) -> Tensor:
     """`ops.take` spends ten ops on negative rows, which would bloat the graph."""
     return tf.raw_ops.Gather(params=ops.convert_to_tensor(column), indices=rows)
+
+
+def falling(values: Tensor) -> Tensor:
+    """The rows of a column from its highest value down. Ties keep their order."""
+    return tf.math.top_k(values, count(values)).indices
+
+
+def places_among(rising: Tensor, values: Tensor) -> Tensor:
+    """`ops.searchsorted` of one column in another, in a quarter of its ops."""
+    rows = tf.raw_ops.LowerBound(
+        sorted_inputs=tf.expand_dims(rising, 0), values=tf.expand_dims(values, 0)
+    )
+    return tf.squeeze(rows, 0)
 
 
 def real_tokens(token_ids: Tensor, padding_mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -141,9 +156,9 @@ def padded(table: Tensor) -> Tensor:
 
 def expand(counts: Tensor) -> tuple[Tensor, Tensor]:
     """Row n, `counts[n]` times, and the number of each copy: [2, 1] gives [0, 0, 1], [0, 1, 0]."""
-    ends, total = ops.cumsum(counts), ops.sum(counts)
-    copies = ops.arange(total, dtype="int32")
-    rows = ops.cumsum(ops.segment_sum(ops.ones_like(ends), ends, total + 1)[:-1])
+    ends, total = tf.cumsum(counts), tf.reduce_sum(counts, 0)
+    copies = tf.range(total)
+    rows = tf.cumsum(tf.raw_ops.Bincount(arr=ends, size=total, weights=tf.zeros([0], tf.int32)))
     return rows, copies - take(ends - counts, rows)
 
 
@@ -182,16 +197,16 @@ def mean_between(values: Tensor, first: Tensor, last: Tensor) -> Tensor:
 
 def rank_in_group(groups: Tensor, scores: Tensor) -> Tensor:
     """0 for each group's row with the highest score, 1 for the next. Ties keep their order."""
-    by_score = ops.argsort(-scores)
-    order = take(by_score, ops.argsort(take(groups, by_score)))
+    by_score = falling(scores)
+    order = take(by_score, falling(-take(groups, by_score)))
     ordered = take(groups, order)
-    ranks = row_numbers(order) - as_int(ops.searchsorted(ordered, ordered))
+    ranks = row_numbers(order) - places_among(ordered, ordered)
     return ops.segment_sum(ranks, order, count(order))
 
 
 def best_in_group(keys: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
     """The best row of each distinct key, by rising key, and which of those each row belongs to."""
-    order = ops.argsort(keys)
+    order = falling(-keys)
     ordered = take(keys, order)
     is_new = (ordered != ops.roll(ordered, 1, axis=0)) | (row_numbers(keys) == 0)
     group = ops.segment_sum(ops.cumsum(as_int(is_new)) - 1, order, count(keys))

@@ -1,9 +1,9 @@
 """Run a function of the coder on raw notes."""
 
-import itertools
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -15,8 +15,7 @@ from icdkeras.coder.stay.reading import read_encounters
 from icdkeras.coder.text import ClinicalTokenizer
 from icdkeras.tokenizers.base import as_tensor
 
-CALLS_WITHOUT_GRAPH = 4
-FULL_BATCH = 32  # notes; more are likely to follow one
+BATCHES_WORTH_A_GRAPH = 12  # building one takes as long as it saves on so many
 
 
 def on_arrays(function: Callable[..., Any], *arrays: Any) -> Any:
@@ -26,42 +25,66 @@ def on_arrays(function: Callable[..., Any], *arrays: Any) -> Any:
     return keras.tree.map_structure(np.asarray, results)
 
 
+class OnTexts:
+    """`function(texts, *arguments)` of tensors, as one of Python's strings and NumPy.
+
+    It runs on the CPU, since its work is looking things up. It goes step by step until a graph
+    is worth building, and so does a call that comes while another thread is building that.
+    """
+
+    def __init__(self, function: Callable[..., Any], *specs: Any) -> None:
+        self._function, self._specs = function, [tf.TensorSpec([None], tf.string), *specs]
+        self._graph: Callable[..., Any] | None = None
+        self._calls = self._expected = 0
+        self._building = threading.Lock()
+
+    def expect(self, batches: int = BATCHES_WORTH_A_GRAPH + 1) -> Self:
+        """Say that so many calls are about to come, or by default many."""
+        self._expected = max(self._expected, self._calls + batches)
+        return self
+
+    def __call__(self, texts: Sequence[str], *arguments: Any) -> Any:
+        self._calls += 1
+        is_worth_it = max(self._calls, self._expected) > BATCHES_WORTH_A_GRAPH
+        tensors = [as_tensor(texts), *map(tf.convert_to_tensor, tf.nest.flatten(arguments))]
+        with without_grappler():
+            if is_worth_it and self._graph is None and self._building.acquire(blocking=False):
+                try:
+                    results = self._build(tensors)
+                finally:
+                    self._building.release()
+            else:
+                results = (self._graph or self._step_by_step)(*tensors)
+        return keras.tree.map_structure(np.asarray, results)
+
+    def _step_by_step(self, *tensors: tf.Tensor) -> Any:
+        with tf.device("CPU"):
+            return self._function(*tf.nest.pack_sequence_as(self._specs, tensors))
+
+    def _build(self, tensors: Sequence[tf.Tensor]) -> Any:
+        """Others get the graph only after its first call, which takes seconds too.
+
+        `tf.function` would take an eighth longer, to put writes in order, and there are none.
+        """
+        specs = tf.nest.flatten(self._specs)
+        graph = self._graph or tf.compat.v1.wrap_function(self._step_by_step, specs)
+        results = graph(*tensors)
+        self._graph = graph
+        return results
+
+
 def on_encounters(
     tokenizer: ClinicalTokenizer, function: Callable[..., Any], *specs: Any
-) -> Callable[..., Any]:
+) -> OnTexts:
     """Turn `function(tokens, inputs, *arguments)` into one of `(texts, facts, *arguments)`.
 
-    `inputs` are the model's. See `on_texts`.
+    `inputs` are the model's.
     """
 
     def read(texts: tf.Tensor, facts: FactColumns, *arguments: Any) -> Any:
         return function(*read_encounters(tokenizer, texts, facts), *arguments)
 
-    return on_texts(read, FactColumns.specs(), *specs)
-
-
-def on_texts(function: Callable[..., Any], *specs: Any) -> Callable[..., Any]:
-    """Turn `function(texts, *arguments)` of tensors into one of Python's strings and NumPy.
-
-    It runs on the CPU, since its work is looking things up. Building a graph takes as long as
-    several runs step by step, so the first few small batches do without one.
-    """
-    calls = itertools.count()
-
-    def step_by_step(texts: tf.Tensor, *arguments: Any) -> Any:
-        with tf.device("CPU"):
-            return function(texts, *tf.nest.map_structure(tf.convert_to_tensor, arguments))
-
-    graph = tf.function(step_by_step, [tf.TensorSpec([None], tf.string), *specs], autograph=False)
-
-    def run(texts: Sequence[str], *arguments: Any) -> Any:
-        is_little = next(calls) < CALLS_WITHOUT_GRAPH and len(texts) < FULL_BATCH
-        builds = graph.experimental_get_tracing_count() or not is_little
-        with without_grappler():
-            results = (graph if builds else step_by_step)(as_tensor(texts), *arguments)
-        return keras.tree.map_structure(np.asarray, results)
-
-    return run
+    return OnTexts(read, FactColumns.specs(), *specs)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from icdkeras import presets
 from icdkeras.config import Config
 from icdkeras.corpora import Corpus, Document, write_labels
 from icdkeras.errors import InputError
-from icdkeras.families.base import Learnt, TrainingExamples
+from icdkeras.families.base import TrainingExamples
 from icdkeras.manifest import TrainingData, package_versions
 from icdkeras.metrics import summarize
 from icdkeras.own_classes import Allowed
@@ -117,6 +117,22 @@ class _Material(NamedTuple):
     others: Sequence[Document] = ()
 
 
+class _Pupil(NamedTuple):
+    """A model before or after learning, as far as the report needs it."""
+
+    score: Scorer  # the probabilities of `codes`
+    codes: Sequence[str]
+    threshold: float
+    report: Mapping[str, Any] = {}
+
+    def figures(self, notes: Sequence[Document]) -> dict[str, float | None] | None:
+        if not notes:
+            return None
+        scores = score_notes(self.score, self.codes, notes, "Comparing", len(notes))
+        summary = summarize(scores, self.threshold)
+        return {name: summary[name] for name in COMPARED}
+
+
 def _open(model: Predictor | PathLike, out: Path, allow_import: Allowed) -> Run:
     old = model if isinstance(model, Predictor) else load(model, allow_import=allow_import)
     if not isinstance(old, Run):
@@ -187,15 +203,15 @@ def _learn_and_compare(
     if held_out and learn_held_out and not old.family.keeps_counts:
         logger.info("Learning without %d of the notes, to compare on those.", len(held_out))
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            tried, _ = _teach(old, config, material._replace(learn_held_out=False), Path(scratch))
-            after = _figures(tried.probabilities, tried, held_out)
-        new, learnt = _teach(old, config, material, folder)
+            tried = _teach(old, config, material._replace(learn_held_out=False), Path(scratch))
+            after = tried.figures(held_out)
+        new = _teach(old, config, material, folder)
     else:
-        new, learnt = _teach(old, config, material, folder)
-        after = _figures(learnt.trial or new.probabilities, new, held_out)
+        new = _teach(old, config, material, folder)
+        after = new.figures(held_out)
     if learn_held_out:
         notes = [*notes, *held_out]
-    elif seen := np.isin(fingerprints(held_out), training_fingerprints(new)).sum():
+    elif seen := np.isin(fingerprints(held_out), np.load(folder / files.FINGERPRINTS)).sum():
         logger.warning("%d of the held-out notes were also learnt from, at some time.", seen)
     unknown = sorted({code for note in notes for code in note.labels}.difference(new.codes))
     if unknown:
@@ -204,18 +220,18 @@ def _learn_and_compare(
             "them. To add them, train a new model with `icdkeras train`.",
             *(len(unknown), unknown[0]),
         )
-    count_truncated(new, notes, "new")
+    count_truncated(old, notes, "new")
     return {
         "notes_learnt": len(notes),
         "notes_held_out": len(held_out),
-        "old": _figures(old.probabilities, old, held_out),
+        "old": _Pupil(old.probabilities, old.codes, old.threshold).figures(held_out),
         "new": after,
         "unknown_codes": unknown,
-        **learnt.report,
+        **new.report,
     }
 
 
-def _teach(old: Run, config: Config, material: _Material, folder: Path) -> tuple[Run, Learnt]:
+def _teach(old: Run, config: Config, material: _Material, folder: Path) -> _Pupil:
     """Write into `folder` a finished run that is `old` after the notes."""
     corpus, held_out = material.corpus, material.held_out if material.learn_held_out else []
     notes = [*material.notes, *held_out]
@@ -251,18 +267,12 @@ def _teach(old: Run, config: Config, material: _Material, folder: Path) -> tuple
         fit_weights(find_engine(config), stepping, replace(manifest, config=config), folder, counts)
         shutil.rmtree(folder / files.UNFINISHED)
     manifest.seal(folder)
+    if learnt.trial:
+        codes = [label.code for label in learnt.labels]
+        return _Pupil(learnt.trial, codes, manifest.threshold, learnt.report)
     new = open_run(folder)
     if validation:
         logits = score_notes(new.logits, new.codes, validation, "Calibrating", len(validation))
         choose_survivors(new, validation, calibrate(new, logits))
         new.manifest.write(folder)
-    return new, learnt
-
-
-def _figures(score: Scorer, run: Run, notes: Sequence[Document]) -> dict[str, float | None] | None:
-    """`score` gives the probabilities of the labels of `run`."""
-    if not notes:
-        return None
-    scores = score_notes(score, run.codes, notes, "Comparing", len(notes))
-    summary = summarize(scores, run.threshold)
-    return {name: summary[name] for name in COMPARED}
+    return _Pupil(new.probabilities, new.codes, new.threshold, learnt.report)

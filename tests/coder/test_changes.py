@@ -179,7 +179,7 @@ def test_a_hospitals_rules_and_words_reach_the_export_and_the_review_app(updated
         assert [phrase.text for phrase in given.evidence] == ["Kingsway toe"]
 
         catalogue = Catalogue.for_model(model)
-        assert [catalogue.search(x)[0].code for x in ("kingsway", "nhk")] == ["M10.9", "R05.91"]
+        assert [catalogue.ranked(x)[1][0].code for x in ("kingsway", "nhk")] == ["M10.9", "R05.91"]
         assert [finding.message for finding in check(catalogue.code_set, ["M10.9", "R05.9"])] == [
             "M10.9 needs K21.9. Ours.",
             "R05.9 is not billable. It needs more detail.",

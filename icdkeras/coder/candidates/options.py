@@ -5,7 +5,7 @@ Details come from the titles. J45.40, "Moderate persistent asthma", is a detail 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -44,13 +44,18 @@ class Title(NamedTuple):
 
 
 class Options:
-    def __init__(self, dictionary: Dictionary, wordings: Wordings) -> None:
+    def __init__(
+        self, dictionary: Dictionary, wordings: Wordings, codes: Iterable[str] | None = None
+    ) -> None:
+        """With `codes`, it knows only their categories."""
         self.labels, self.label_ids = dictionary.labels, dictionary.label_ids
         self.tabular = dictionary.tabular
         self.assumed = wordings.assumed
         self.sides = wordings.roots(SIDES)
         self.paired = set(wordings.roots(PAIRED))
         categories = {code[:3] for code in dictionary.codes}
+        if codes is not None:
+            categories &= {code[:3] for code in codes}
         listed = self.tabular.entries.values() if self.tabular else ()
         self.entries = {entry.code: entry for entry in listed if entry.code[:3] in categories}
 

@@ -10,7 +10,6 @@ import numpy as np
 from icdkeras.coder.candidates.details import DETAIL_WORDS
 from icdkeras.coder.candidates.options import Option, Options
 from icdkeras.coder.candidates.term_matcher import KEY_WORDS, LEAST_SHARE, TERM_WORDS
-from icdkeras.coder.dictionary import Dictionary
 from icdkeras.coder.labels import LabelIndex
 from icdkeras.coder.rows import NOWHERE
 from icdkeras.coder.text.wordings import Wording, Wordings
@@ -20,6 +19,9 @@ from icdkeras.errors import InputError
 
 LIGHTEST, HEAVIEST = 4, 10  # a word weighs by its inverse frequency among terms, within these
 USUAL_TERMS = 100_000  # a smaller dictionary's frequencies are taken as if from one of this size
+# Of the details' tables: those with a row for each option, and those that list words' ids.
+OPTION_COLUMNS = ("label", "rule", "assumed", "sided", "words")
+ROOT_COLUMNS = ("sides", "qualifiers", "stages")
 
 
 class CandidateTables(NamedTuple):
@@ -28,10 +30,17 @@ class CandidateTables(NamedTuple):
     of_terms: dict[str, np.ndarray]  # what the mention scorer needs to know of each term
 
 
+class Others(NamedTuple):
+    """The terms of a dictionary that are in its tables already."""
+
+    frequency: Counter[int]  # how many of them need each root
+    number: int
+
+
 def candidate_tables(
-    dictionary: Dictionary, labels: LabelIndex, wordings: Wordings, options: Options
+    terms: Sequence[Term], wordings: Wordings, options: Options, others: Others | None = None
 ) -> CandidateTables:
-    terms = dictionary.terms
+    others = others or Others(Counter(), 0)
     usable = [bool(options.of(term.code)) for term in terms]
     worded = wordings.of([t.parts if ok else ("", "") for t, ok in zip(terms, usable, strict=True)])
     for number, term in enumerate(terms):
@@ -41,7 +50,7 @@ def candidate_tables(
         t for t, x in zip(terms, worded, strict=True) if t.source == Source.OWN and not x.needed
     ]:
         raise InputError(f"A title of {wordless[0].code} has no word that could name a condition.")
-    everyday = wordings.everyday if dictionary.tabular else None
+    everyday = wordings.everyday if options.tabular else None
     loose = {
         n
         for n, pair in enumerate(zip(terms, worded, strict=True))
@@ -54,10 +63,10 @@ def candidate_tables(
     firsts = dict(zip(by_code, np.cumsum([1, *map(len, by_code.values())]).tolist(), strict=False))
 
     frequency = Counter(word for number in kept for word in worded[number].needed)
-    others = (word for number in kept for word in worded[number].optional)
-    roots = sorted({*frequency, *others, *options.sides, *(w for x in listed for w in x.words)})
+    optional = (word for number in kept for word in worded[number].optional)
+    roots = sorted({*frequency, *optional, *options.sides, *(w for x in listed for w in x.words)})
     ids = {root: number for number, root in enumerate(roots, start=1)}
-    matcher = _matcher_tables(worded, kept, frequency, ids)
+    matcher = _matcher_tables(worded, kept, frequency + others.frequency, others.number, ids)
 
     def column(values: Iterable[int]) -> np.ndarray:
         return np.array([*values] or [0], np.int32)
@@ -73,10 +82,6 @@ def candidate_tables(
         "sides": column(ids[side] for side in options.sides),
         "qualifiers": column(ids.get(root, NOWHERE) for root in wordings.qualifiers),
         "stages": column(ids.get(root, NOWHERE) for root in wordings.stages),
-        **{
-            x["cue"]: _with_seventh(labels, x["character"])
-            for x in labels.facts["seventh_characters"]
-        },
     }
     of_terms = {
         "source": column(term.source for term in terms),
@@ -136,9 +141,13 @@ def _rank(
 
 
 def _matcher_tables(
-    worded: Sequence[Wording], kept: Sequence[int], frequency: Counter[int], ids: dict[int, int]
+    worded: Sequence[Wording],
+    kept: Sequence[int],
+    frequency: Counter[int],
+    num_others: int,
+    ids: dict[int, int],
 ) -> dict[str, np.ndarray]:
-    total = max(len(kept), USUAL_TERMS)
+    total = max(len(kept) + num_others, USUAL_TERMS)
     weight = {
         root: min(max(round(math.log(total / (frequency[root] + 1))), LIGHTEST), HEAVIEST)
         for root in ids
@@ -146,7 +155,7 @@ def _matcher_tables(
     words, forms, weights = (
         np.zeros((max(len(worded), 1), TERM_WORDS), np.int32) for _ in range(3)
     )
-    keys = [(0, 0)]
+    keys = []
     for number in kept:
         needed, optional, _ = worded[number]
         rarest = sorted(needed, key=lambda root: (frequency[root], root))[:TERM_WORDS]
@@ -158,15 +167,27 @@ def _matcher_tables(
         # A second key is of use only to a term that can match without its first.
         if weight[rarest[0]] <= (1 - LEAST_SHARE) * sum(weight[root] for root in rarest):
             keys.append((ids[rarest[1]], KEY_WORDS * number + 1))
-    key_ids, keyed_terms = np.array(sorted(keys), np.int32).T
-    starts = key_ids.searchsorted(np.arange(len(ids) + 2)).astype(np.int32)
-    starts[0] = starts[1]  # the first key only keeps the table from being empty
     tables = {"words": words, "forms": forms, "weights": weights}
-    return tables | {"key_starts": starts, "keyed_terms": keyed_terms}
+    return tables | key_tables(np.array(keys).reshape(-1, 2), len(ids))
+
+
+def key_tables(keys: np.ndarray, num_roots: int) -> dict[str, np.ndarray]:
+    """`keys` has a row for each word's id with a term that is looked for by it."""
+    keys = np.concatenate([[[0, 0]], keys]).astype(np.int32)  # or the table could be empty
+    key_ids, keyed_terms = keys[np.lexsort(keys.T[::-1])].T
+    starts = key_ids.searchsorted(np.arange(num_roots + 2)).astype(np.int32)
+    starts[0] = starts[1]
+    return {"key_starts": starts, "keyed_terms": keyed_terms}
 
 
 def _padded(rows: Sequence[Sequence[int]], width: int) -> np.ndarray:
     return np.array([[*row, *[0] * (width - len(row))] for row in rows], np.int32)
+
+
+def seventh_tables(labels: LabelIndex) -> dict[str, np.ndarray]:
+    """Those of the details that have a row for each label."""
+    rows = labels.facts["seventh_characters"]
+    return {row["cue"]: _with_seventh(labels, row["character"]) for row in rows}
 
 
 def _with_seventh(labels: LabelIndex, character: str) -> np.ndarray:

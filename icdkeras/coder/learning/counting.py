@@ -1,13 +1,13 @@
 """Count how often each term is right about each code, fold by fold."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from icdkeras.coder.dictionary import CORRECTIONS, COUNTED, OCCASIONS, Dictionary
-from icdkeras.coder.learning.notes import FOLDS, Batch, Notes
+from icdkeras.coder.learning.notes import FOLDS, Batch
 from icdkeras.coder.pipeline import Coded
 
 MERGE_ROWS = 500_000
@@ -33,13 +33,13 @@ class Tally:
         return counts.assign(**dict(zip(COUNTED, rest.T, strict=True)))
 
 
-def tally(notes: Notes, dictionary: Dictionary, code: Callable[[Batch], Coded]) -> Tally:
+def tally(read: Iterable[tuple[Batch, Coded]], dictionary: Dictionary) -> Tally:
     code_notes = np.zeros((FOLDS, len(dictionary.labels)), int)
     parts: list[pd.DataFrame] = []
-    for batch in notes.batches("Counting matches"):
+    for batch, coded in read:
         for fold, labels in zip(batch.folds, batch.labels, strict=True):
             code_notes[fold, labels] += 1
-        parts.append(_in_batch(batch, code(batch)))
+        parts.append(_in_batch(batch, coded))
         if sum(map(len, parts[1:])) > MERGE_ROWS:
             parts = [_merged(parts)]
     pairs = _merged(parts)

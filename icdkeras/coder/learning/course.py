@@ -68,9 +68,8 @@ class Course:
         self._tokenizer = old.tokenizer
         self._suggested: dict[str, set[int]] = {}
         self._named: dict[str, set[int]] = {}
-        for batch in self.notes.batches("Coding"):
-            for text, opinion in zip(batch.texts, opinions(batch.texts, batch.facts), strict=True):
-                self._suggested[text], self._named[text] = opinion
+        for note, opinion in zip(self._documents, opinions(self._documents, "Coding"), strict=True):
+            self._suggested[note.text], self._named[note.text] = opinion
 
     def first(self, count: int) -> Notes:
         return Notes(lambda: self._documents[:count], count, self.dictionary.label_ids)

@@ -7,10 +7,31 @@ from icdkeras.coder.dictionary import Dictionary
 from icdkeras.coder.fact_columns import FactColumns
 from icdkeras.coder.learning.notes import Notes
 from icdkeras.codes.years import Years, last_day
-from icdkeras.corpora import Document
+from icdkeras.corpora import Document, EncounterFacts
 
-# From texts and their encounters' facts: the labels assigned, and those assigned or named.
-Opinions = Callable[[Sequence[str], FactColumns], list[tuple[set[int], set[int]]]]
+Opinion = tuple[set[int], set[int]]  # the labels that are assigned, and those assigned or named
+
+
+class Opinions:
+    """What a model makes of notes. It reads each only once.
+
+    Args:
+        read: From texts and their encounters' facts to an `Opinion` of each.
+    """
+
+    def __init__(self, read: Callable[[Sequence[str], FactColumns], list[Opinion]]) -> None:
+        self._read = read
+        self._known: dict[tuple[str, EncounterFacts], Opinion] = {}
+
+    def __call__(self, documents: Iterable[Document], description: str) -> list[Opinion]:
+        keyed = [((x.text, x.facts), x) for x in documents]
+        unread = {key: document for key, document in keyed if key not in self._known}
+        # Notes of one length make batches with little padding.
+        ordered = sorted(unread.values(), key=lambda document: len(document.text))
+        notes = Notes(lambda: ordered, len(ordered), {})
+        for batch, found in notes.through(lambda x: self._read(x.texts, x.facts), description):
+            self._known |= zip(((x.text, x.facts) for x in batch.documents), found, strict=True)
+        return [self._known[key] for key, _ in keyed]
 
 
 def in_newest_codes(
@@ -27,8 +48,7 @@ def in_newest_codes(
         for number, x in enumerate(documents)
         if years.day_of(x.coding_date, x.release) < years.days[-1]
     }
-    notes = Notes(earlier.values, len(earlier), dictionary.label_ids)
-    read = (x for batch in notes.batches("Dating") for x in opinions(batch.texts, batch.facts))
+    read = opinions(earlier.values(), "Dating")
     converted = {
         number: _converted(documents[number], {dictionary.codes[x] for x in assigned}, years)
         for number, (assigned, _) in zip(earlier, read, strict=True)

@@ -1,7 +1,7 @@
 """What the lessons change in notes that they were not learnt from, and which do too much."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -33,6 +33,11 @@ class Change(NamedTuple):
     gained: bool
     terms: frozenset[int]
 
+    def without_terms(self, dropped: Set[int]) -> Self:
+        """With the numbers that its terms have once the `dropped` ones are gone."""
+        moved = (term - sum(x < term for x in dropped) for term in self.terms - dropped)
+        return self._replace(terms=frozenset(moved))
+
 
 class Sample(NamedTuple):
     """Other notes, with the labels that the old model assigned and the categories that it named."""
@@ -47,16 +52,14 @@ class Sample(NamedTuple):
         # Notes of one length make batches with little padding.
         listed = sorted((replace(x, release=newest) for x in documents), key=lambda x: len(x.text))
         notes = Notes(lambda: listed, len(listed), {})
-        read = [
-            x for batch in notes.batches("Comparing") for x in opinions(batch.texts, batch.facts)
-        ]
+        read = opinions(listed, "Comparing")
         categories = [{dictionary.codes[label][:3] for label in named} for _, named in read]
         return cls(notes, [assigned for assigned, _ in read], categories)
 
     def effects(self, trainee: Trainee, threshold: float) -> list[Change]:
         changes, first = [], 0
-        for batch in self.notes.batches("Comparing"):
-            coded, assigned = trainee.read(batch.texts, batch.facts, threshold)
+        read = self.notes.through(lambda x: trainee.read(x.texts, x.facts, threshold), "Comparing")
+        for _, (coded, assigned) in read:
             found = coded.candidates
             supports = np.asarray(found.supports)
             for row, now in enumerate(assigned):

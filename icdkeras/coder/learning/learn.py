@@ -1,14 +1,17 @@
 """Let a model that can code already learn from more notes."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from icdkeras.coder.assembly import Assembled, copy_scorers, rebuilt
+from icdkeras.coder.compiling import compile_after
 from icdkeras.coder.learning import harm
 from icdkeras.coder.learning.course import Course, Material
 from icdkeras.coder.learning.dated import Opinions
+from icdkeras.coder.learning.lessons import without_terms
 from icdkeras.coder.learning.notes import Notes
 from icdkeras.coder.learning.teaching import Trainee
 from icdkeras.config import Config
@@ -31,21 +34,28 @@ def learn(
     """`opinions` and `threshold` are those of `old`."""
     course = Course(old, opinions, material)
     taught = course.new_terms(course.notes)
-    sample = harm.Sample.of(course.ordinary.sample(config.seed), course.dictionary, opinions)
     refused: list[dict[str, Any]] = []
-    while True:
-        trainee = Trainee(course.dictionary, taught, config, old)
+    characters = sum(len(note.text) for note in course.notes.read())
+    trainee = Trainee(course.dictionary, taught, config, old, characters)
+    dropped: set[int] = set()
+    with ThreadPoolExecutor(1) as thread:  # building the trainee's graph leaves a core idle
+        others = course.ordinary.sample(config.seed)
+        sampling = thread.submit(harm.Sample.of, others, course.dictionary, opinions)
         before = course.counts_before(trainee)
         counted, counts = course.counts_after(trainee, course.notes, before, taught)
+    sample = sampling.result()
+    while True:
         trainee.know(counts, taught)
         effects = sample.effects(trainee, threshold)
         harmful = harm.harmful(effects, sample, course.backing())
         refused += harm.refusals(harmful, trainee)
         numbers = {term for term, _ in harmful if term >= trainee.num_known}
-        if not (unwanted := {trainee.dictionary.terms[number] for number in numbers}):
+        if not (unwanted := {trainee.dictionary.terms[number] for number in numbers - dropped}):
             break
+        dropped |= numbers
         bare = course.dictionary.bare
         taught = {x: y for x, y in taught.items() if x._replace(code=bare(x.code)) not in unwanted}
+        counted, counts = course.counts_after(trainee, course.notes, before, taught)
     counts = harm.undone(counts, before, harmful)
 
     # The scorers have few weights, and lose little by doing without the held-out notes.
@@ -60,7 +70,11 @@ def learn(
             all_notes - counted.code_notes.sum(axis=0),
         )
     fit = trainee.fit(notes, counted, before, in_trial, less)
-    new = rebuilt(trainee.with_counts(counts), trainee.compiled, old.model, course.old_codes)
+    dictionary = without_terms(trainee.with_counts(counts), dropped)
+    compiled = (
+        compile_after(dictionary, old.dictionary, old.compiled()) if dropped else trainee.compiled
+    )
+    new = rebuilt(dictionary, compiled, old.model, course.old_codes)
     has_policy = fit.micro_f1 is not None and fit.micro_f1 > course.best_by_chance(notes)
     if has_policy:
         copy_scorers(new.model, trainee.model)
@@ -71,6 +85,7 @@ def learn(
     if has_policy or harmful:
         trainee.know(counts, taught)
         effects = sample.effects(trainee, threshold)
+    effects = [change.without_terms(dropped) for change in effects]
     report = harm.report(effects, sample, new.dictionary, old.dictionary)
     trainee.know(of_trial, in_trial, less)
 
@@ -78,8 +93,10 @@ def learn(
         documents = [
             Document("", text, **vars(own)) for text, own in zip(texts, facts, strict=True)
         ]
-        batches = Notes(lambda: documents, len(documents), {}).batches("Trying")
-        assigned = [trainee.read(batch.texts, batch.facts, threshold)[1] for batch in batches]
+        read = Notes(lambda: documents, len(documents), {}).through(
+            lambda batch: trainee.read(batch.texts, batch.facts, threshold)[1], "Trying"
+        )
+        assigned = [flags for _, flags in read]
         return np.concatenate(assigned).astype(np.float32)
 
     return Outcome(

@@ -44,7 +44,7 @@ def without_lessons(dictionary: Dictionary, unwanted: Collection[Lesson]) -> Dic
     counts = dictionary.counts
     kept = [pair not in pairs for pair in zip(counts["term"], counts["code"], strict=True)]
     terms = {lessons[x][0][0] for x in unwanted if x.kind in _KINDS.values()}
-    return _without_terms(replace(dictionary, counts=counts[np.array(kept, bool)]), terms)
+    return without_terms(replace(dictionary, counts=counts[np.array(kept, bool)]), terms)
 
 
 def without_retracted(
@@ -64,10 +64,11 @@ def without_retracted(
         return lost > 0 and right.get(number, 0) - lost < LEAST_NOTES
 
     own = enumerate(dictionary.terms[dictionary.num_packaged :], dictionary.num_packaged)
-    return _without_terms(dictionary, {n for n, term in own if has_lost_its_grounds(n, term)})
+    return without_terms(dictionary, {n for n, term in own if has_lost_its_grounds(n, term)})
 
 
-def _without_terms(dictionary: Dictionary, unwanted: Set[int]) -> Dictionary:
+def without_terms(dictionary: Dictionary, unwanted: Set[int]) -> Dictionary:
+    """The terms are given by their numbers. Those after them move up, with their counts."""
     if not unwanted:
         return dictionary
     kept = np.isin(np.arange(len(dictionary.terms)), list(unwanted), invert=True)

@@ -1,10 +1,12 @@
 """Coded notes as a stream that can be read again, in folds and in batches."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from tqdm import tqdm
@@ -17,6 +19,9 @@ FOLDS = 10
 # Terms and counts come from all the notes. The scorers have few weights, and need only so many.
 MOST_IN_FOLDS = 2500
 BATCH_NOTES, BATCH_CHARACTERS = 64, 150_000
+BATCHES_AT_ONCE = 2
+
+Result = TypeVar("Result")
 
 
 class Batch(NamedTuple):
@@ -79,6 +84,19 @@ class Notes:
             waiting.append((number, document))
         if waiting:
             yield self._batch(waiting)
+
+    def through(
+        self, read: Callable[[Batch], Result], description: str, fold: int | None = None
+    ) -> Iterator[tuple[Batch, Result]]:
+        """Each of the `batches`, with what `read` makes of it. One alone leaves a core idle."""
+        waiting: deque[tuple[Batch, Future[Result]]] = deque()
+        with ThreadPoolExecutor(BATCHES_AT_ONCE) as threads:
+            for number, batch in enumerate(self.batches(description, fold)):
+                waiting.append((batch, threads.submit(read, batch)))
+                if number == 0 or len(waiting) > BATCHES_AT_ONCE:  # the first may build the graph
+                    batch, result = waiting.popleft()
+                    yield batch, result.result()
+            yield from ((batch, result.result()) for batch, result in waiting)
 
     def _batch(self, numbered: list[tuple[int, Document]]) -> Batch:
         documents = [document for _, document in numbered]

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import ops
 
 from icdkeras.coder.learning.notes import Batch
 from icdkeras.coder.pipeline import Coded
+from icdkeras.coder.running import without_grappler
 from icdkeras.coder.scoring.priors import NAMING
 from icdkeras.coder.scoring.scorer import Scorer, both
 from icdkeras.codes.mentions import Rule
@@ -19,14 +21,11 @@ from icdkeras.layers.masking import MASKED, Tensor
 
 CANDIDATES_A_CODE = 6
 LEAST_STEPS = 100  # in an epoch, however few the notes
+# A weight for each feature gets as far in a quarter of those, at twice the rate.
+LEAST_LINEAR_STEPS, LINEAR_PACE = 25, 2
 # The weights are pulled toward where they started. The pull is fixed, so more notes outweigh it.
 PULL = 4.0
 _NOT_BILLABLE = list(NAMING).index("not_billable")
-
-
-class Fitted(NamedTuple):
-    losses: list[float]  # of each epoch, for a note
-    logits: Callable[[np.ndarray], np.ndarray]
 
 
 def mention_rows(batch: Batch, coded: Coded) -> np.ndarray:
@@ -57,21 +56,33 @@ def code_rows(batch: Batch, coded: Coded) -> np.ndarray:
 
 def fit_mentions(
     naming: Scorer, policy: Scorer, rows: np.ndarray, notes: int, config: Config
-) -> Fitted:
-    def logits(rows: Tensor) -> Tensor:
-        naming_features, policy_features, real, _ = ops.split(
-            rows, np.cumsum([len(naming.names), len(policy.names), 1]).tolist(), axis=-1
-        )
-        each = both(naming(naming_features), policy(policy_features))
-        return ops.logsumexp(ops.where(real[..., 0] > 0, each, MASKED), axis=1)
+) -> list[float]:
+    """The loss of each epoch."""
 
-    return _fit([naming, policy], logits, rows, lambda rows: rows[:, 0, -1], notes, config)
+    def batch(codes: np.ndarray) -> tuple[Any, np.ndarray]:
+        """Most codes have only one or two candidates, and the empty places need no scores."""
+        chosen = np.asarray(rows[codes])
+        real = chosen[..., -2] > 0
+        return (real, chosen[real][:, :-2]), chosen[:, 0, -1]
+
+    def logits(inputs: tuple[Tensor, Tensor]) -> Tensor:
+        real, features = inputs
+        features = tf.split(features, [len(naming.names), len(policy.names)], axis=1)
+        each = both(naming(features[0]), policy(features[1]))
+        each = tf.scatter_nd(tf.where(real), each, tf.shape(real, tf.int64))
+        return ops.logsumexp(ops.where(real, each, MASKED), axis=1)
+
+    return _fit([naming, policy], logits, batch, len(rows), notes, config)
 
 
-def fit_codes(scorer: Scorer, rows: np.ndarray, notes: int, config: Config) -> Fitted:
-    return _fit(
-        [scorer], lambda rows: scorer(rows[:, :-1]), rows, lambda rows: rows[:, -1], notes, config
-    )
+def fit_codes(scorer: Scorer, rows: np.ndarray, notes: int, config: Config) -> list[float]:
+    """The loss of each epoch."""
+
+    def batch(codes: np.ndarray) -> tuple[Any, np.ndarray]:
+        chosen = rows[codes]
+        return chosen[:, :-1], chosen[:, -1]
+
+    return _fit([scorer], scorer, batch, len(rows), notes, config)
 
 
 def _teaches(batch: Batch, coded: Coded) -> np.ndarray:
@@ -94,49 +105,50 @@ class _Pulled(keras.Model):
         self.starts = [np.array(weight) for weight in self.trainable_weights]
         self.built = True
 
-    def call(self, rows: Tensor) -> Tensor:
+    def call(self, inputs: Any) -> Tensor:
         pairs = zip(self.trainable_weights, self.starts, strict=True)
         self.add_loss(self.pull * sum(ops.sum(ops.square(now - start)) for now, start in pairs))
-        return self.logits(rows)[:, None]
+        return self.logits(inputs)[:, None]
 
 
 def _fit(
     scorers: Sequence[Scorer],
     logits: Callable[[Tensor], Tensor],
-    rows: np.ndarray,
-    truth: Callable[[np.ndarray], np.ndarray],
+    batch_of: Callable[[np.ndarray], tuple[Any, np.ndarray]],
+    num_rows: int,
     notes: int,
     config: Config,
-) -> Fitted:
-    def apply(rows: np.ndarray) -> np.ndarray:
-        return np.asarray(logits(ops.array(rows, "float32")))
-
-    if not len(rows):
-        return Fitted([0.0] * config.epochs, apply)
+) -> list[float]:
+    """`batch_of` gives the inputs of some rows, and whether each is right."""
+    if not num_rows:
+        return [0.0] * config.epochs
     notes_a_step = config.batch_size * config.accumulation_steps
-    size, steps = (
-        math.ceil(len(rows) / notes * notes_a_step),
-        max(notes // notes_a_step, LEAST_STEPS),
-    )
+    is_linear = not any(scorer.hidden.trainable for scorer in scorers)
+    least, pace = (LEAST_LINEAR_STEPS, LINEAR_PACE) if is_linear else (LEAST_STEPS, 1)
+    size, steps = math.ceil(num_rows / notes * notes_a_step), max(notes // notes_a_step, least)
     random = np.random.default_rng(config.seed)
 
     def batches() -> Iterator[tuple[Any, Any]]:
         while True:
-            batch = rows[np.sort(random.integers(len(rows), size=size))]
-            yield batch, truth(batch)[:, None]
+            inputs, truth = batch_of(np.sort(random.integers(num_rows, size=size)))
+            yield inputs, truth[:, None]
 
-    model = _Pulled(scorers, logits, PULL / len(rows))
-    rate = keras.optimizers.schedules.CosineDecay(config.learning_rate, steps * config.epochs)
+    model = _Pulled(scorers, logits, PULL / num_rows)
+    rate = keras.optimizers.schedules.CosineDecay(
+        pace * config.learning_rate, steps * config.epochs
+    )
     optimizer = keras.optimizers.AdamW(rate, weight_decay=config.weight_decay)
+    optimizer.build(model.trainable_weights)  # or else the step is traced twice
     loss = keras.losses.BinaryCrossentropy(from_logits=True)
     model.compile(optimizer, loss, jit_compile=False, steps_per_execution=steps)
-    history = model.fit(
-        batches(), epochs=config.epochs, steps_per_epoch=steps, shuffle=False, verbose=0
-    )
+    with without_grappler():
+        history = model.fit(
+            batches(), epochs=config.epochs, steps_per_epoch=steps, shuffle=False, verbose=0
+        )
     if not np.isfinite(history.history["loss"]).all():
         raise InputError(
             "The loss was not finite, so there are no good weights. Lower learning_rate."
         )
     for scorer in scorers:
         scorer.fitted.assign(1.0)
-    return Fitted([x * len(rows) / notes for x in history.history["loss"]], apply)
+    return [loss * num_rows / notes for loss in history.history["loss"]]

@@ -37,4 +37,6 @@ class Spool:
     def rows(self) -> np.ndarray:
         if not self.shape[0]:
             return np.zeros(self.shape, self.dtype)
+        if self.path.stat().st_size <= WINDOW_BYTES:
+            return np.fromfile(self.path, self.dtype).reshape(self.shape)
         return _RowsOnDisk(self.path, self.dtype, "r", shape=self.shape)

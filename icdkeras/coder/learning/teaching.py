@@ -1,7 +1,8 @@
 """From a dictionary and coded notes to a model that has learned from them."""
 
+import math
 import tempfile
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import pandas as pd
 import tensorflow as tf
 
 from icdkeras.coder.assembly import Assembled, assemble, rebuilt, set_term_counts
-from icdkeras.coder.compiling import compile_dictionary
+from icdkeras.coder.compiling import compile_after, compile_dictionary
 from icdkeras.coder.dictionary import Dictionary
 from icdkeras.coder.fact_columns import FactColumns
 from icdkeras.coder.learning import scorers as fitting
@@ -31,6 +32,8 @@ FEWEST_TO_FIT = 10  # notes; fewer change only the terms and their counts
 # what it knew of others, so a model that goes on learning fits only its weight for each feature.
 FEWEST_FOR_NETWORKS = 1000
 USUAL_PAIRS = 400_000  # room for counts that spares most corpora a second graph
+# Few notes need less, which is quicker to fill. Reports give a pair for every 30 characters.
+FEWEST_PAIRS, CHARACTERS_A_PAIR = 30_000, 4
 THRESHOLD_WHILE_COUNTING = 0.5
 SCORED_ROWS = 100_000
 # The features that each value of `without` switches off.
@@ -54,6 +57,7 @@ class Trainee:
         taught: The new terms.
         config: The settings of the training.
         earlier: The model whose weights it starts from, if not the package's.
+        characters: The length of all the notes that it will count, if that is known.
     """
 
     def __init__(
@@ -62,12 +66,17 @@ class Trainee:
         taught: Taught,
         config: Config,
         earlier: Assembled | None = None,
+        characters: float = math.inf,
     ) -> None:
         self._config, self._earlier = config, earlier
         self.num_known = len(dictionary.terms)
         self.dictionary = dictionary = dictionary.with_terms(taught)
-        self.compiled = compile_dictionary(dictionary, config.max_tokens)
-        self._start(len(dictionary.counts) + USUAL_PAIRS)
+        if earlier:
+            self.compiled = compile_after(dictionary, earlier.dictionary, earlier.compiled())
+        else:
+            self.compiled = compile_dictionary(dictionary, config.max_tokens)
+        room = min(FEWEST_PAIRS + characters / CHARACTERS_A_PAIR, USUAL_PAIRS)
+        self._start(len(dictionary.counts) + int(room))
 
     def read(
         self, texts: Sequence[str], facts: FactColumns, threshold: float
@@ -81,13 +90,13 @@ class Trainee:
     def count(self, notes: Notes, watch: Callable[[Batch, Coded], None] | None = None) -> Tally:
         """`watch` is shown each batch once."""
 
-        def watched(batch: Batch) -> Coded:
-            coded = self.code(batch)
-            if watch:
-                watch(batch, coded)
-            return coded
+        def watched() -> Iterator[tuple[Batch, Coded]]:
+            for batch, coded in notes.through(self.code, "Counting matches"):
+                if watch:
+                    watch(batch, coded)
+                yield batch, coded
 
-        return tally(notes, self.dictionary, watched)
+        return tally(watched(), self.dictionary)
 
     def know(
         self, counts: pd.DataFrame, terms: Collection[Term], less: np.ndarray | int = 0
@@ -125,8 +134,8 @@ class Trainee:
             for fold in range(FOLDS):
                 shown = [term for term, visible in taught.items() if visible[fold]]
                 self.know(counted.counts(before, fold), shown, less + counted.code_notes[fold])
-                for batch in notes.batches(f"Matching, part {fold + 1} of {FOLDS}", fold):
-                    spool.append(rows(batch, self.code(batch)))
+                for pair in notes.through(self.code, f"Matching, part {fold + 1} of {FOLDS}", fold):
+                    spool.append(rows(*pair))
             return spool.rows()
 
         naming, policy, coding, _ = scorers(self.model)
@@ -138,12 +147,13 @@ class Trainee:
             rows = rows_of(fitting.mention_rows, Path(scratch, "mentions"))
             fitting.fit_mentions(naming, policy, rows, num_notes, config)
             rows = rows_of(fitting.code_rows, Path(scratch, "codes"))
-            fitted = fitting.fit_codes(coding, rows, num_notes, config)
+            losses = fitting.fit_codes(coding, rows, num_notes, config)
             sample = np.array(rows[:: len(rows) // SCORED_ROWS + 1])
             gold = num_codes * num_notes / notes.count * len(sample) / max(len(rows), 1)
-        hits = sample[np.argsort(-fitted.logits(sample)), -1].cumsum(dtype=float)
+        logits = np.asarray(coding(sample[:, :-1].astype(np.float32)))
+        hits = sample[np.argsort(-logits), -1].cumsum(dtype=float)
         micro_f1 = np.max(2 * hits / (np.arange(len(hits)) + 1 + gold), initial=0)
-        return Fit(fitted.losses, float(micro_f1))
+        return Fit(losses, float(micro_f1))
 
     def with_counts(self, counts: pd.DataFrame) -> Dictionary:
         return replace(self.dictionary, counts=counts)
@@ -163,7 +173,7 @@ class Trainee:
             assigned = tf.sigmoid(model.finished(coded, inputs).logits) >= threshold
             return coded, assigned
 
-        self._graph = on_encounters(made.tokenizer, read, tf.TensorSpec([], tf.float32))
+        self._graph = on_encounters(made.tokenizer, read, tf.TensorSpec([], tf.float32)).expect()
 
 
 def switch_off(model: PhraseCoder, config: Config) -> None:

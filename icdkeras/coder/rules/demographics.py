@@ -131,7 +131,7 @@ def demographic_tables(dictionary: Dictionary, labels: LabelIndex) -> dict[str, 
     siblings[siblings == np.arange(len(siblings))[:, None]] = NOWHERE
     none = np.full((1, len(GROUPS)), NOWHERE)
     siblings, row = np.unique(np.concatenate([none, siblings]), axis=0, return_inverse=True)
-    named = [_names_an_age(term) for term in dictionary.terms]
+    named = [names_an_age(term) for term in dictionary.terms]
     return {
         "groups": np.array([_as_row(group) for group in GROUPS.values()]),
         "row": row.ravel()[1:],
@@ -143,7 +143,7 @@ def demographic_tables(dictionary: Dictionary, labels: LabelIndex) -> dict[str, 
     }
 
 
-def _names_an_age(term: Term) -> bool:
+def names_an_age(term: Term) -> bool:
     """Among its needed words. Its whole text is searched first, as that is quicker."""
     return bool(_NAMES_AN_AGE.search(term.text) and _NAMES_AN_AGE.search(term.parts[0]))
 

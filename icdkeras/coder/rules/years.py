@@ -141,12 +141,22 @@ def year_tables(dictionary: Dictionary, labels: LabelIndex) -> dict[str, np.ndar
         is_heading = code in labels.tabular.entries and not labels.tabular.is_billable(code)
         if code in years.changed or is_heading:
             dated = [ids_on(code if code in years.changed else carry.of(code), x) for x in days]
-            undated = [label, NOWHERE] if dictionary.labels[label].train_count else dated[-1]
             row[label] = len(instead)
-            instead.append([*dated, undated])
-    return {
+            instead.append([*dated, dated[-1]])
+    tables = {
         "days": np.array([day_number(day.isoformat()) for day in days]),
         "releases": np.array([fiscal_year(day) for day in days]),
         "row": row,
         "instead": np.array(instead),
     }
+    return as_taught(tables, dictionary)
+
+
+def as_taught(tables: dict[str, np.ndarray], dictionary: Dictionary) -> dict[str, np.ndarray]:
+    """With no date, a code that notes have taught stays as it is. Any other is the newest day's."""
+    instead = tables["instead"].copy()
+    instead[:, -1] = instead[:, -2]
+    for label in np.flatnonzero([label.train_count for label in dictionary.labels]):
+        if (row := tables["row"][label]) > 0:
+            instead[row, -1] = [label, NOWHERE]
+    return tables | {"instead": instead}

@@ -51,7 +51,7 @@ def term_count_tables(
     capacity: int,
 ) -> dict[str, np.ndarray]:
     """`counts` has the columns of `Dictionary.counts`. The arrays have a row for each label."""
-    label = counts["code"].map(dictionary.label_ids).fillna(-1).to_numpy(int)
+    label = np.array([dictionary.label_ids.get(code, -1) for code in counts["code"].tolist()], int)
     keys = pair_key(counts["term"].to_numpy(), label)
     rows = np.flatnonzero(label >= 0)[np.argsort(keys[label >= 0], kind="stable")]
 

@@ -106,6 +106,14 @@ class ClinicalTokenizer(Tokenizer):
         self.numbered = string_table(dict.fromkeys(lexicon.words("numbered"), 1), 0)
         self.numerals = string_table(_NUMERALS, "")
 
+    @property
+    def spellings(self) -> list[str]:
+        return self._spellings.split()
+
+    @property
+    def known_roots(self) -> list[str]:
+        return self._known_roots.split()
+
     def __call__(self, texts: tf.Tensor) -> Tokens:
         texts, was_cut = readable_text(texts, MAX_NOTE_CHARACTERS)
         return self.padded(self.flat(texts), was_cut)

@@ -80,8 +80,8 @@ class Wordings:
         assumed = {key: form for key, form in wording.needed.items() if key in self.assumed}
         return Wording(needed, wording.optional | assumed, wording.breaks)
 
-    def tokenizer(self, max_tokens: int) -> ClinicalTokenizer:
-        """One that mends misspellings of the words seen so far."""
+    def tokenizer(self, max_tokens: int, old: ClinicalTokenizer | None = None) -> ClinicalTokenizer:
+        """One that mends misspellings of the words seen so far, and of those that `old` mends."""
         lexicon = self.lexicon
         cues = " ".join([*lexicon.cues, *lexicon.headings]).split()
         listed = [*lexicon.equivalents, *lexicon.abbreviations, *lexicon.senses, *cues]
@@ -89,8 +89,9 @@ class Wordings:
         known = {
             *(x.decode() for x in self._roots),
             *_roots_of([*words, *listed]),
-            *_ordinary_roots(lexicon.language),
+            *(old.known_roots if old else _ordinary_roots(lexicon.language)),
         }
+        words = [*old.spellings, *words] if old else words
         spellings = [word for word in dict.fromkeys(words) if _CORRECTABLE.fullmatch(word)]
         return ClinicalTokenizer(
             lexicon, max_tokens, spellings, sorted(x for x in known if x.isalpha())

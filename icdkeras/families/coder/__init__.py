@@ -105,6 +105,7 @@ class CoderFamily(Family["PhraseModel"]):
 
     def learn(self, model: PhraseModel, given: TrainingExamples) -> Learnt:
         from icdkeras.coder.learning.course import Material
+        from icdkeras.coder.learning.dated import Opinions
         from icdkeras.coder.learning.learn import learn
         from icdkeras.families.coder.run_files import save
 
@@ -112,7 +113,7 @@ class CoderFamily(Family["PhraseModel"]):
             given.unseen, given.held_out, given.earlier, given.retracted, given.others
         )
         threshold = model.run.manifest.threshold
-        new = learn(model.assembled, model.opinions, threshold, material, given.config)
+        new = learn(model.assembled, Opinions(model.opinions), threshold, material, given.config)
         labels, sizes = new.model.dictionary.labels, save(new.model, given.folder)
         return Learnt(labels, sizes, new.threshold, report=new.report, trial=new.trial)
 

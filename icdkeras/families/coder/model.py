@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,9 +22,10 @@ from icdkeras.coder.findings import (
     stay_findings,
 )
 from icdkeras.coder.pipeline import Coded, PhraseCoder
-from icdkeras.coder.running import on_arrays, on_encounters
+from icdkeras.coder.running import OnTexts, on_arrays, on_encounters
 from icdkeras.coder.stay.reading import read_encounters
 from icdkeras.coder.text import ClinicalTokenizer
+from icdkeras.coder.text.tokenizer import MAX_TOKENS
 from icdkeras.codes.code_set import CodeSet
 from icdkeras.encounter_facts import EncounterFacts
 from icdkeras.errors import reading_stored
@@ -31,6 +33,7 @@ from icdkeras.families.keras_model import KerasModel, Reading, Tensor
 from icdkeras.families.loaded import Attended, Policy, RawScores, StoredRun, by_note
 from icdkeras.tokenizers.base import Tokens
 
+MOST_TOKENS_A_CHARACTER = 20  # even in a note of nothing but abbreviations
 LEARNED_WARNING = (
     "A model that has learned from notes holds words and short phrases from them, which may be "
     "names or other identifiers. Protect such an export as you protect those notes."
@@ -109,8 +112,18 @@ class PhraseModel(KerasModel):
     def billable(self) -> np.ndarray:
         return np.asarray(self.model.rules.tables["billable"])
 
+    def expect(self, batches: int) -> None:
+        self._graph.expect(batches)
+
     def score(self, texts: Sequence[str], policy: Policy) -> RawScores:
         return self._score(texts, policy)[0]
+
+    def truncated(self, texts: Sequence[str]) -> np.ndarray:
+        limit = min(self.tokenizer.max_tokens, MAX_TOKENS) // MOST_TOKENS_A_CHARACTER
+        may_be = np.array([len(text) >= limit for text in texts], bool)
+        if may_be.any():
+            may_be[may_be] = super().truncated(list(compress(texts, may_be)))
+        return may_be
 
     def attend(self, texts: Sequence[str], label_ids: np.ndarray, policy: Policy) -> Attended:
         """Evidence is asked for right after the scores, so the notes are seldom read again."""
@@ -139,7 +152,7 @@ class PhraseModel(KerasModel):
         return RawScores(logits, num_tokens, tokens.truncated, by_note(findings)), last
 
     @cached_property
-    def _graph(self) -> Any:
+    def _graph(self) -> OnTexts:
         def run(tokens: Tokens, inputs: Mapping[str, Tensor], threshold: Tensor) -> Any:
             reading = Reading(tokens, *self.forward({**inputs, "threshold": threshold}))
             findings = self.findings(reading, ops.sigmoid(reading.logits) >= threshold)

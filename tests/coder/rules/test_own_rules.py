@@ -12,7 +12,7 @@ from icdkeras.coder.assembly import assemble
 from icdkeras.coder.compiling import compile_dictionary
 from icdkeras.coder.dictionary import Dictionary
 from icdkeras.coder.findings import code_findings
-from icdkeras.coder.running import on_texts
+from icdkeras.coder.running import OnTexts
 from icdkeras.codes.icd10cm import building
 from icdkeras.codes.icd10cm.cdc_files import Release
 from icdkeras.codes.lexicon import Lexicon
@@ -88,7 +88,7 @@ def sequences(coder, notes, threshold=0.5):
         return code_findings(coded, coded.logits >= np.log(threshold / (1 - threshold)))
 
     found, codes = (
-        on_texts(lambda texts: run(coder.tokenizer(texts)))([f"Assessment: {x}" for x in notes]),
+        OnTexts(lambda texts: run(coder.tokenizer(texts)))([f"Assessment: {x}" for x in notes]),
         [*TERMS],
     )
     listed = [" ".join(codes[n] for n in np.argsort(row) if row[n]) for row in found["sequence"]]
