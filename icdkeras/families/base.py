@@ -31,7 +31,7 @@ Loaded = TypeVar("Loaded", bound="LoadedModel")
 COMMON_SETTINGS = ("max_tokens", "labels", "seed")
 LOOP_SETTINGS = (
     *("recipe", "epochs", "patience", "batch_size", "accumulation_steps"),
-    *("learning_rate", "weight_decay", "precision", "xla"),
+    *("learning_rate", "weight_decay", "precision", "xla", "tensorboard"),
 )
 
 
@@ -141,6 +141,10 @@ class Family(abc.ABC, Generic[Loaded]):
     @abc.abstractmethod
     def settings(self, config: Config) -> Sequence[str]:
         """The keys that have an effect on this config's model."""
+
+    def implied(self, config: Config) -> Settings:
+        """The defaults that follow from other settings, whatever the preset."""
+        return {}
 
     def check(self, preset: str, config: Config) -> None:
         """Raise `InputError` if the config's settings do not go together."""

@@ -114,9 +114,9 @@ class _Saved:
     def assign(self, group: str, variables: Sequence[keras.Variable]) -> None:
         if [tuple(variable.shape) for variable in variables] != self.shapes(group):
             raise InputError(
-                "The run was begun with another precision, backend or Keras version, and its "
-                "checkpoint does not fit this one. Resume it there, or start again with "
-                "--overwrite."
+                "The run was begun with another precision, backend, Keras version or callback for "
+                "the rate, and its checkpoint does not fit. Resume it as it began, or start again "
+                "with --overwrite."
             )
         for variable, value in zip(variables, self.read(group), strict=True):
             variable.assign(value)

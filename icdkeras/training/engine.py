@@ -65,6 +65,9 @@ class Engine(abc.ABC):
     def flush(self) -> None:  # noqa: B027
         """Bring the Keras variables up to date."""
 
+    def reload(self) -> None:  # noqa: B027
+        """Go on from the Keras variables, which may have been changed since `flush`."""
+
     def wait_for_all(self) -> None:  # noqa: B027
         """Return once every worker has come this far."""
 

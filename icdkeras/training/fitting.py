@@ -18,6 +18,7 @@ from icdkeras.manifest import Manifest
 from icdkeras.metrics import Calibration, SpooledScores
 from icdkeras.runs import Run
 from icdkeras.storage import write_json
+from icdkeras.training.callbacks import Callbacks, TensorBoardLog
 from icdkeras.training.checkpoints import restore_best
 from icdkeras.training.engine import Engine
 from icdkeras.training.loop import NOT_FINITE, Fit
@@ -31,7 +32,12 @@ class DivergedError(InputError):
 
 
 def fit_weights(
-    engine: Engine, stepping: Stepping, manifest: Manifest, folder: Path, counts: Mapping[str, int]
+    engine: Engine,
+    stepping: Stepping,
+    manifest: Manifest,
+    folder: Path,
+    counts: Mapping[str, int],
+    callbacks: Callbacks = (),
 ) -> Manifest:
     """Run the loop on the run in `folder`, and write the best epoch's weights and the history.
 
@@ -40,7 +46,10 @@ def fit_weights(
     """
     work = folder / files.UNFINISHED
     gc.collect()  # a Keras model has cycles, so only this frees the one that the run started from
-    fit = Fit(engine, stepping, manifest, work, counts)
+    if engine.config.tensorboard and engine.is_chief:
+        logger.info("To watch: tensorboard --logdir %s", folder.parent)  # the run may yet move
+        callbacks = [*callbacks, TensorBoardLog(folder / files.TENSORBOARD)]
+    fit = Fit(engine, stepping, manifest, work, counts, callbacks)
     logger.info("Training %s weights with %s.", f"{fit.model.count_params():,}", engine.describe())
     warn_of_unused_gpu(keras.backend.backend(), engine.accelerator)
     progress = fit.run()

@@ -22,6 +22,7 @@ class State(NamedTuple):
 
 class JaxEngine(Engine):
     compiles = True
+    _state: State
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
@@ -43,7 +44,7 @@ class JaxEngine(Engine):
         self._variables = State(
             model.trainable_variables, model.non_trainable_variables, optimizer.variables
         )
-        self._state = State(*([v.value for v in group] for group in self._variables))
+        self.reload()
         self._waiting: list[Any] = []
         if self.config.accumulation_steps > 1:
             self._waiting = [jax.numpy.zeros_like(value) for value in self._state.trainable]
@@ -66,6 +67,9 @@ class JaxEngine(Engine):
     def flush(self) -> None:
         for variable, value in self._pairs(self._state):
             variable.assign(value)
+
+    def reload(self) -> None:
+        self._state = State(*([v.value for v in group] for group in self._variables))
 
     def _pure_step(
         self, state: State, waiting: list[Any], batch: Batch, update: bool

@@ -19,6 +19,7 @@ from icdkeras.datasets import Batches
 from icdkeras.families.base import Stepping
 from icdkeras.manifest import Manifest
 from icdkeras.training import checkpoints
+from icdkeras.training.callbacks import Callbacks, Hooks, as_keras_logs, sets_the_rate
 from icdkeras.training.engine import Engine
 from icdkeras.training.optimizers import build_optimizer
 
@@ -64,6 +65,7 @@ class Fit:
         manifest: Manifest,
         work: Path,
         counts: Mapping[str, int],
+        callbacks: Callbacks = (),
     ) -> None:
         self.engine, self.config = engine, manifest.config
         # tf.data mixes the global seed into its own, so every worker and every restart must set it.
@@ -76,21 +78,32 @@ class Fit:
         with engine.scope():
             self.model = stepping.build(manifest, engine.precision)
             updates = math.ceil(len(self.train) / self.config.accumulation_steps)
-            self.optimizer = build_optimizer(self.config, self.model, updates)
+            scheduled = not sets_the_rate(callbacks)
+            self.optimizer = build_optimizer(self.config, self.model, updates, scheduled)
             self.progress = checkpoints.restore_fit(work, self.model, self.optimizer)
         engine.attach(self.model, self.optimizer)
+        self.model.optimizer = self.optimizer  # where callbacks look for it
+        self.hooks = Hooks(callbacks, engine, self.model, len(self.train))
 
     def run(self) -> checkpoints.Progress:
         """Train to the end, leaving the best epoch's weights on disk for `restore_best`."""
         progress = self.progress
         if progress.epochs or progress.step:
             logger.info("Resuming in epoch %d.", len(progress.epochs) + 1)
+        logs: dict[str, float] = {}
+        self.hooks("on_train_begin", logs)
         while not progress.stopped:
+            epoch = len(progress.epochs)  # callbacks count from 0
+            self.hooks("on_epoch_begin", epoch, {})
             if self._train_epoch() and (figures := self._validate()):
                 self._record(figures)
+                self.hooks("on_epoch_end", epoch, logs := as_keras_logs(progress.epochs[-1]))
+                if self.hooks.ask_to_stop and not progress.stopped:
+                    progress.stopped = "a callback asked for it"
             else:
                 progress.stopped = NOT_FINITE
             self._save()
+        self.hooks("on_train_end", logs)
         return progress
 
     def _train_epoch(self) -> bool:
@@ -111,9 +124,14 @@ class Fit:
         ) as bar:
             for step, batch in enumerate(batches, start=progress.step + 1):
                 update = step % config.accumulation_steps == 0 or step == total
+                self.hooks("on_train_batch_begin", step - 1, {})
                 losses.append(self.engine.step(batch, update))
                 bar.update()
-                if not update or (len(losses) < STEPS_BETWEEN_LOOKS and step < total):
+                if self.hooks:
+                    mean = sum(map(float, losses), progress.loss_sum) / self._notes_in(step)
+                    self.hooks("on_train_batch_end", step - 1, {"loss": mean})
+                is_last = step == total or self.hooks.ask_to_stop
+                if not update or (len(losses) < STEPS_BETWEEN_LOOKS and not is_last):
                     continue
                 progress.loss_sum = sum(map(float, losses), progress.loss_sum)
                 progress.step, losses = step, []
@@ -121,11 +139,16 @@ class Fit:
                 looked_at = time.monotonic()
                 if not math.isfinite(progress.loss_sum):
                     return False
-                bar.set_postfix(loss=progress.loss_sum / (step * config.batch_size), refresh=False)
+                bar.set_postfix(loss=progress.loss_sum / self._notes_in(step), refresh=False)
+                if self.hooks.ask_to_stop:
+                    break
                 if looked_at - saved_at > CHECKPOINT_SECONDS:
                     self._save()
                     saved_at = time.monotonic()
         return True
+
+    def _notes_in(self, steps: int) -> int:
+        return min(steps * self.config.batch_size, self.train.num_notes)
 
     def _validate(self) -> dict[str, float | None] | None:
         """Figures over the model's own labels, or None if a logit is not finite."""
@@ -150,7 +173,7 @@ class Fit:
         """Add the finished epoch to the history, and decide whether to stop."""
         progress, config = self.progress, self.config
         epoch = len(progress.epochs) + 1
-        loss = progress.loss_sum / self.train.num_notes
+        loss = progress.loss_sum / self._notes_in(progress.step)
         progress.epochs.append(
             {"epoch": epoch, "loss": loss, **figures, "seconds": progress.seconds}
         )

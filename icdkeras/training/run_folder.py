@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from icdkeras import manifest as files
 from icdkeras import presets
-from icdkeras.config import Config
+from icdkeras.config import REPORTING, Config
 from icdkeras.corpora import Corpus
 from icdkeras.errors import InputError
 from icdkeras.families.base import Settings
@@ -39,6 +39,7 @@ class Request(NamedTuple):
         changes = [
             f"{key} was {before} and is now {now}"
             for key, (before, now) in earlier.config.differences(self.config).items()
+            if key not in REPORTING
         ]
         if earlier.data is None or earlier.data.content_hash != self.corpus.content_hash:
             changes.append("the corpus differs")
@@ -125,4 +126,4 @@ def _own_files(run: Path) -> set[str]:
         hashed = []
     names = [*(hashed or manifests.FORMAT_1_FILES), files.WEIGHTS, files.OUTCOMES, files.LEARNING]
     # A name comes from a file on disk, and must not lead out of the run.
-    return set(names) & set(files_in(run))
+    return {x for x in files_in(run) if x in names or x.startswith(f"{files.TENSORBOARD}/events.")}

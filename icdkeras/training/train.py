@@ -10,6 +10,7 @@ from icdkeras import manifest as files
 from icdkeras import presets
 from icdkeras.backends import leave_accelerators_to_jax
 from icdkeras.corpora import Corpus
+from icdkeras.errors import InputError
 from icdkeras.families import family_of
 from icdkeras.families.base import describe_training
 from icdkeras.manifest import Manifest
@@ -19,6 +20,7 @@ from icdkeras.runs import Run, evaluation, open_run
 from icdkeras.runs.pruning import choose_survivors
 from icdkeras.storage import PathLike, atomic_folder, exclusive, write_json
 from icdkeras.training import run_folder
+from icdkeras.training.callbacks import Callbacks, checked
 from icdkeras.training.engine import Engine
 from icdkeras.training.fitting import DivergedError, calibrate, fit_weights
 from icdkeras.training.loop import find_engine
@@ -35,6 +37,7 @@ def train(
     overwrite: bool = False,
     score_test: bool = True,
     cache: PathLike | None = None,
+    callbacks: Callbacks = (),
     **settings: object,
 ) -> Run:
     """Train a model on a corpus, and return the finished run.
@@ -50,6 +53,8 @@ def train(
             any other files in the folder are kept.
         score_test: Record the test metrics too. Switch it off while choosing settings.
         cache: A folder in which runs share their word and title vectors.
+        callbacks: Keras callbacks. An epoch's logs hold `loss`, `val_loss`, `val_map` and
+            `val_micro_f1`. A resumed run starts them afresh.
         **settings: Keys of the config, such as `epochs=5`. `head` and `encoder` also take your
             own class, or its import path.
 
@@ -71,7 +76,9 @@ def train(
     leave_accelerators_to_jax()
     own = config.own_classes.values()  # none comes from a stored run: the user has named them
     import_allowed(own, allowed=map(module_of, own))
-    engine = find_engine(request.config)
+    engine, callbacks = find_engine(request.config), checked(callbacks)
+    if callbacks and not engine.stepping:
+        raise InputError(f"{model} is not trained step by step, so it takes no callbacks.")
     # Every worker of a cluster runs this function. Only the chief writes, and the others wait.
     with exclusive(out) if engine.is_chief else contextlib.nullcontext():
         if engine.is_chief and (new := run_folder.folder_to_start(out, request, overwrite)):
@@ -84,9 +91,10 @@ def train(
 
         run = None
         if not manifest.finished:
-            run = _train_to_the_end(engine, manifest, corpus, folder)
+            run = _train_to_the_end(engine, manifest, corpus, folder, callbacks)
         elif folder == out:
-            logger.info("%s is finished already. To train it anew, add --overwrite.", out)
+            level = logging.WARNING if callbacks else logging.INFO  # none of them will be called
+            logger.log(level, "%s is finished already. To train it anew, add --overwrite.", out)
         if engine.is_chief and folder != out:
             run_folder.install_replacement(out)
             run = None  # its files have moved
@@ -102,7 +110,7 @@ def train(
 
 
 def _train_to_the_end(
-    engine: Engine, manifest: Manifest, corpus: Corpus, folder: Path
+    engine: Engine, manifest: Manifest, corpus: Corpus, folder: Path, callbacks: Callbacks
 ) -> Run | None:
     """Fit the started run in `folder`, and mark it as finished. Only the chief gets the run."""
     if engine.stepping:
@@ -110,7 +118,9 @@ def _train_to_the_end(
             "Training %s on %s.", manifest.preset, describe_training(corpus, manifest.num_labels)
         )
         try:
-            manifest = fit_weights(engine, engine.stepping, manifest, folder, corpus.counts)
+            manifest = fit_weights(
+                engine, engine.stepping, manifest, folder, corpus.counts, callbacks
+            )
         except DivergedError:
             # There is nothing to resume, and the folder would stand in the next attempt's way.
             if engine.is_chief:
