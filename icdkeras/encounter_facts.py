@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from numbers import Real
 
@@ -26,6 +27,15 @@ class NoteSpan:
     end: int
     date: str | None = None
     type: str | None = None
+
+
+def note_spans_of(notes: Iterable[tuple[str, int, str | None, str | None]]) -> tuple[NoteSpan, ...]:
+    """Where notes lie once they are joined. Each is given as its id, length, date and type."""
+    spans, start = [], 0
+    for id, length, date, type in notes:
+        spans.append(NoteSpan(id, start, start + length, date, type))
+        start += length + len(BETWEEN_NOTES)
+    return tuple(spans)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,6 +29,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     _codiesp_flags(add_source("codiesp", "CodiEsp: 1,000 clinical cases with ICD-10 codes."))
     _mimic3_flags(add_source("mimic3", "MIMIC-III discharge summaries, from PhysioNet's files."))
     _mimic4_flags(add_source("mimic4", "MIMIC-IV discharge summaries, from PhysioNet's files."))
+    _mdace_flags(add_source("mdace", "MDACE: coders' codes and evidence for MIMIC-III's notes."))
     _semeval_flags(add_source("semeval", "SemEval-2014 restaurant sentences with aspects."))
     _ccks_flags(add_source("ccks", "CCKS 2019 Chinese medical records with entity types."))
     _table_flags(add_source("table", "Your own CSV, TSV, JSON Lines, Parquet or xlsx file."))
@@ -62,12 +63,7 @@ def _codiesp_flags(parser: argparse.ArgumentParser) -> None:
         default="es",
         help="Spanish (the default), or its machine translation",
     )
-    parser.add_argument(
-        "--codes",
-        choices=["diagnoses", "procedures", "all"],
-        default="diagnoses",
-        help="(default: %(default)s)",
-    )
+    _codes_flag(parser)
     parser.add_argument("--top", type=int, metavar="N", help="keep the N commonest training codes")
     add_encoding_flag(parser)
 
@@ -95,6 +91,38 @@ def _benchmark_flags(parser: argparse.ArgumentParser, benchmarks: list[str], ver
     )
     add_encoding_flag(parser)
     _seed_flag(parser)
+
+
+def _mdace_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="ZIP_OR_FOLDER", help="MDACE's repository")
+    parser.add_argument("mimic", type=Path, metavar="MIMIC", help="NOTEEVENTS, or its folder")
+    for flag, choices in [
+        ("--charts", ["inpatient", "profee"]),
+        ("--code-system", ["icd10", "icd9"]),
+    ]:
+        parser.add_argument(
+            flag, choices=choices, default=choices[0], help="(default: %(default)s)"
+        )
+    _codes_flag(parser)
+    parser.add_argument(
+        "--category",
+        action="append",
+        default=[],
+        dest="categories",
+        metavar="NAME",
+        help='keep only such notes, as in "Discharge summary"; may be repeated',
+    )
+    parser.add_argument("--all-test", action="store_true", help="put every stay in the test split")
+    add_encoding_flag(parser)
+
+
+def _codes_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--codes",
+        choices=["diagnoses", "procedures", "all"],
+        default="diagnoses",
+        help="(default: %(default)s)",
+    )
 
 
 def _semeval_flags(parser: argparse.ArgumentParser) -> None:

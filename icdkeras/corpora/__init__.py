@@ -11,6 +11,7 @@ from icdkeras.corpora.sources.ccks import prepare_ccks
 from icdkeras.corpora.sources.codiesp import prepare_codiesp
 from icdkeras.corpora.sources.demo import prepare_demo
 from icdkeras.corpora.sources.fhir import prepare_fhir
+from icdkeras.corpora.sources.mdace import prepare_mdace
 from icdkeras.corpora.sources.mimic import prepare_mimic3, prepare_mimic4
 from icdkeras.corpora.sources.omop import prepare_omop
 from icdkeras.corpora.sources.semeval import prepare_semeval
@@ -34,6 +35,7 @@ __all__ = [
     "prepare_codiesp",
     "prepare_demo",
     "prepare_fhir",
+    "prepare_mdace",
     "prepare_mimic3",
     "prepare_mimic4",
     "prepare_omop",

@@ -81,7 +81,7 @@ def write_corpus(
         described = _describe(sorted(names), code_systems, titles, report)
         labels = [replace(label, train_count=trained[label.code]) for label in described]
         write_labels(folder / "labels.csv", labels)
-        for split in SPLITS:
+        for split in SPLITS if for_training else ("test",):
             if not tallies[split].documents:
                 report.warn(f"The {split} split is empty.")
         manifest = CorpusManifest(

@@ -5,7 +5,7 @@ import json
 
 from tests import tiny
 from tests.corpora.files import write_rows
-from tests.corpora.sources import test_codiesp, test_mimic, test_semeval
+from tests.corpora.sources import test_codiesp, test_mdace, test_mimic, test_semeval
 
 PEOPLE = range(1, 21)
 
@@ -33,6 +33,10 @@ def mimic3(folder):
 
 def mimic4(folder):
     return test_mimic.write_mimic4(folder, [(stay, "I10", 10) for stay in test_mimic.STAYS])
+
+
+def mdace(folder):
+    return test_mdace.write_mdace(folder)
 
 
 def semeval(folder):
@@ -75,4 +79,4 @@ def fhir(folder):
     return [folder]
 
 
-SOURCES = (demo, table, codiesp, mimic3, mimic4, semeval, ccks, omop, fhir)
+SOURCES = (demo, table, codiesp, mimic3, mimic4, mdace, semeval, ccks, omop, fhir)

@@ -17,7 +17,7 @@ from icdkeras.corpora.document import Document
 from icdkeras.corpora.reading.note_rows import NO_LINE_NUMBER, NoteRow, NoteRowReader
 from icdkeras.corpora.reading.options import LINE_SEPARATORS
 from icdkeras.corpora.reading.text_spool import TextSpool, Ticket, open_spool
-from icdkeras.encounter_facts import BETWEEN_NOTES, NoteSpan
+from icdkeras.encounter_facts import BETWEEN_NOTES, note_spans_of
 from icdkeras.files.dates import instant
 from icdkeras.files.report import shown_id
 from icdkeras.files.row import RowError, too_long
@@ -171,7 +171,8 @@ class Joiner:
         document = self._reader.with_facts(document, [note.row for note in _by_date(notes)])
         if self._options.encounter_column:
             notes = self._in_date_order(self._distinct(notes))
-            document = replace(document, notes=_spans(notes))
+            spans = note_spans_of((x.row.id, x.characters, x.row.date, x.row.type) for x in notes)
+            document = replace(document, notes=spans)
         else:
             document = replace(document, note_type=_first(notes, "type"))
             notes = [_only_text(notes)]
@@ -256,14 +257,6 @@ def _one_patient(notes: list[_Parked]) -> str | None:
                 "Give ids that no two patients share.",
             )
     return patient
-
-
-def _spans(notes: list[_Parked]) -> tuple[NoteSpan, ...]:
-    spans, start = [], 0
-    for row, _, characters, *_ in notes:
-        spans.append(NoteSpan(row.id, start, start + characters, row.date, row.type))
-        start += characters + len(BETWEEN_NOTES)
-    return tuple(spans)
 
 
 def _first(notes: Sequence[_Parked], field: str) -> str | None:

@@ -19,6 +19,7 @@ from icdkeras.files.rows import read_rows
 
 # wget mirrors PhysioNet as physionet.org/files/mimiciv/2.2/hosp/, so tables can lie this deep.
 _MAX_DEPTH = 6
+_ENDINGS = (".csv", ".csv.gz")
 _KINDS = ("diagnoses", "procedures")
 _SYSTEMS = {
     (version.removeprefix("icd"), kind): system
@@ -114,8 +115,8 @@ class Tables:
         self.folders = folders
         self.encoding = encoding
         self.report = report
-        self.notes_path = self._require(release.notes_table)
-        self.code_paths = {kind: self._require(f"{kind}_icd") for kind in _KINDS}
+        self.notes_path = find_table(release, folders, release.notes_table)
+        self.code_paths = {kind: find_table(release, folders, f"{kind}_icd") for kind in _KINDS}
 
     def codes_by_stay(self) -> dict[str, list[codes.Code]]:
         columns = [*fixed_columns("hadm_id"), *self.release.code_columns]
@@ -143,7 +144,7 @@ class Tables:
         return {
             code: row.name("long_title")
             for kind in _KINDS
-            if (path := self._find(f"d_icd_{kind}"))
+            if (path := find_file(self.folders, f"d_icd_{kind}", _ENDINGS))
             for row in read_rows(path, columns, self.report, self.encoding)
             if (code := _match(_system(row, kind), row.name("code")))
         }
@@ -154,7 +155,7 @@ class Tables:
         for row in self._discharge_summaries():
             stay = stays.setdefault(stay_id(row), Stay(row.required("subject_id")))
             text = row.text("text")
-            sequence = _whole_number(row, "sequence") if row.name("sequence") else 0
+            sequence = whole_number(row, "sequence") if row.name("sequence") else 0
             addendum = row.name("kind").lower() in ("addendum", "ad")
             note = MimicNote(addendum, row.name("date"), sequence, spool.put(text))
             fingerprint = hashlib.sha256(text.encode()).digest()
@@ -182,24 +183,22 @@ class Tables:
             else:
                 yield row
 
-    def _find(self, table: str) -> Path | None:
-        return find_file(self.folders, table, (".csv", ".csv.gz"))
 
-    def _require(self, table: str) -> Path:
-        if path := self._find(table):
-            return path
-        name = table.upper() if self.release is MIMIC3 else table
-        raise InputError(
-            f"There is no {name}.csv or {name}.csv.gz in {' or '.join(map(str, self.folders))}. "
-            + self.release.hint
-        )
+def find_table(release: MimicRelease, folders: Sequence[Path], table: str) -> Path:
+    if path := find_file(folders, table, _ENDINGS):
+        return path
+    name = table.upper() if release is MIMIC3 else table
+    raise InputError(
+        f"There is no {name}.csv or {name}.csv.gz in {' or '.join(map(str, folders))}. "
+        + release.hint
+    )
 
 
 def stay_id(row: Row) -> str:
-    return str(_whole_number(row, "hadm_id"))
+    return str(whole_number(row, "hadm_id"))
 
 
-def _whole_number(row: Row, role: str) -> int:
+def whole_number(row: Row, role: str) -> int:
     # pandas writes 100001.0 in a column that has empty cells.
     number = re.fullmatch(r"([0-9]{1,18})(\.0+)?", row.name(role))
     if not number:
