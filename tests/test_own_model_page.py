@@ -23,8 +23,8 @@ def test_the_page_leads_from_a_class_to_a_comparison(cli, corpus, tmp_path, monk
     request.addfinalizer(lambda: sys.modules.pop("my_heads", None))
     # The model is smaller than a reader's. So is the corpus, which has no code system to read.
     presets = FAMILIES["attention"].presets
-    small = {**presets["cnn_p"].tuned, **tiny.SETTINGS, "max_tokens": 30}
-    monkeypatch.setitem(presets, "cnn_p", replace(presets["cnn_p"], tuned=small))
+    small = {**presets["cnn_r"].tuned, **tiny.SETTINGS, "max_tokens": 30}
+    monkeypatch.setitem(presets, "cnn_r", replace(presets["cnn_r"], tuned=small))
     table = f"{corpus.with_name('notes.jsonl')} --titles {corpus.with_name('titles.csv')}"
     text = PAGE.read_text().replace("prepare demo", f"prepare table {table}")
 
@@ -42,9 +42,9 @@ def test_the_page_leads_from_a_class_to_a_comparison(cli, corpus, tmp_path, monk
     assert names["run"].model.head.scale == 5
     assert len(json.loads(printed.splitlines()[0])["codes"]) == 3
     tables = Path("runs/studies/cosine/report/tables")
-    own = "cnn_p head=my_heads.CosineAttention head_args.scale=5"
+    own = "cosine"
     assert {row["Model"]: row["Seeds"] for row in read_csv(tables / "main.csv")} == {
-        "cnn_p": "3",
+        "cnn_r": "3",
         own: "3",
     }
     assert own in {row["Best"] for row in read_csv(tables / "best_attention.csv")}

@@ -21,6 +21,7 @@ from icdkeras.cli import (
     migrate,
     predict,
     prepare,
+    ratings,
     review,
     serve,
     study,
@@ -28,6 +29,7 @@ from icdkeras.cli import (
 )
 from icdkeras.cli.backend import choose_backend
 from icdkeras.errors import InputError, is_out_of_memory
+from icdkeras.quiet import collect_seldom
 
 _SMALLER_STEPS = "Lower --set batch_size, and raise --set accumulation_steps to make up for it."
 _SMALLER_MODEL = (
@@ -39,16 +41,15 @@ _FEWER_CODES = f"With evidence, a lower --top-k needs less. {_SMALLER_MODEL}"
 _LESS_MEMORY = {
     **dict.fromkeys(("train", "tune"), f"{_SMALLER_STEPS} A lower --set max_tokens helps too."),
     "learn": _SMALLER_STEPS,
-    **dict.fromkeys(("evaluate", "export", "phrases"), _SMALLER_MODEL),
+    **dict.fromkeys(("evaluate", "export", "phrases", "words"), _SMALLER_MODEL),
     **dict.fromkeys(("predict", "explain", "audit"), _FEWER_CODES),
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
-    # A graph or a dictionary is millions of objects. Collecting less often saves seconds.
-    gc.set_threshold(100_000, 20, 20)
-    atexit.register(gc.freeze)  # nor need they all be visited once more on the way out
+    collect_seldom()
+    atexit.register(gc.freeze)  # so that no object is visited once more on the way out
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the locale
     logger = logging.getLogger("icdkeras")
@@ -107,6 +108,7 @@ def _parser() -> argparse.ArgumentParser:
         export,
         serve,
         compare,
+        ratings,
         study,
     ):
         command.add_parser(commands)

@@ -68,3 +68,9 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
     return int(text)
+
+
+def listed(text: str) -> list[str]:
+    if not (entries := [entry.strip() for entry in text.split(",") if entry.strip()]):
+        raise argparse.ArgumentTypeError("must be a list with commas, of at least one entry")
+    return entries

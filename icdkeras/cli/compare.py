@@ -3,7 +3,14 @@
 import argparse
 import shlex
 
-from icdkeras.cli.arguments import Commands, add_allow_import, add_command, add_settings, positive
+from icdkeras.cli.arguments import (
+    Commands,
+    add_allow_import,
+    add_command,
+    add_settings,
+    listed,
+    positive,
+)
 from icdkeras.config import as_arguments, parse_settings
 from icdkeras.presets import resolve
 from icdkeras.quiet import import_tensorflow
@@ -35,7 +42,25 @@ def add_parser(commands: Commands) -> None:
         action="store_true",
         help="leave out energies and key phrases, so that the report quotes no note",
     )
+    evidence = compare.add_argument_group("for energies and key phrases")
+    evidence.add_argument(
+        "--notes", metavar="FILE|all", help="your own, or all test notes (default: 100 of those)"
+    )
+    evidence.add_argument(
+        "--codes", type=codes, metavar="A,B|all", help="(default: the 20 commonest in test)"
+    )
+    evidence.add_argument(
+        "--seeds", type=seeds, metavar="0,1|all", help="(default: each model's first)"
+    )
     add_allow_import(compare)
+
+
+def codes(text: str) -> list[str] | str:
+    return text if text == "all" else listed(text)
+
+
+def seeds(text: str) -> list[int] | str:
+    return text if text == "all" else [int(seed) for seed in listed(text)]
 
 
 def _tune(args: argparse.Namespace) -> None:
@@ -67,5 +92,5 @@ def _compare(args: argparse.Namespace) -> None:
     import_tensorflow()
     from icdkeras.analysis.comparison import compare
 
-    options = {"data": args.data, "evidence": not args.skip_evidence}
-    print(compare(args.runs, args.out, allow_import=args.allow_import, **options))
+    options = {x: getattr(args, x) for x in ("data", "notes", "codes", "seeds", "allow_import")}
+    print(compare(args.runs, args.out, evidence=not args.skip_evidence, **options))

@@ -1,4 +1,4 @@
-"""`icdkeras predict`, `explain` and `phrases`: a trained model reads the user's notes."""
+"""`icdkeras predict`, `explain`, `phrases` and `words`: a trained model reads the user's notes."""
 
 import argparse
 import json
@@ -17,6 +17,7 @@ from icdkeras.cli.arguments import (
     add_claim,
     add_command,
     add_exact,
+    listed,
     positive,
 )
 from icdkeras.cli.reading import add_reading_flags, reading_options
@@ -39,7 +40,8 @@ FORMAT_BY_SUFFIX = {
 
 def add_parser(commands: Commands) -> None:
     predict = add_command(commands, "predict", "Give each note's codes.", _predict)
-    _add_inputs(predict, None, "list N codes (default: those assigned)")
+    _add_inputs(predict)
+    _add_top_k(predict, None, "list N codes (default: those assigned)")
     predict.add_argument(
         "--evidence",
         action=argparse.BooleanOptionalAction,
@@ -59,22 +61,32 @@ def add_parser(commands: Commands) -> None:
     predict.add_argument("--out", type=Path, metavar="FILE", help="(default: print the results)")
 
     explain = add_command(commands, "explain", "Write a page that shows the evidence.", _explain)
-    _add_inputs(explain, 15, "list at least N codes (default: 15)")
+    _add_inputs(explain)
+    _add_top_k(explain, 15, "list at least N codes (default: 15)")
     explain.add_argument("--out", required=True, metavar="PAGE.html")
 
     phrases = add_command(commands, "phrases", "List each code's best key phrases.", _phrases)
-    _add_inputs(phrases, 3, "list N phrases a code (default: 3)")
+    _add_inputs(phrases)
+    _add_top_k(phrases, 3, "list N phrases a code (default: 3)")
     phrases.add_argument("--out", metavar="FILE.csv", help="(default: print JSON lines)")
 
+    words = add_command(commands, "words", "List each word's energy and attention.", _words)
+    _add_inputs(words)
+    words.add_argument("--codes", type=listed, metavar="A,B", help="(default: those assigned)")
+    words.add_argument("--out", required=True, metavar="FILE.csv")
 
-def _add_inputs(parser: argparse.ArgumentParser, top_k: int | None, top_k_help: str) -> None:
+
+def _add_top_k(parser: argparse.ArgumentParser, default: int | None, help: str) -> None:
+    parser.add_argument("--top-k", type=positive, default=default, metavar="N", help=help)
+
+
+def _add_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="icd10cm, a run or an export")
     parser.add_argument(
         "file",
         metavar="FILE",
         help="a table, a note (text, RTF, HTML, PDF, Word), HL7 v2, C-CDA, FHIR, or a folder",
     )
-    parser.add_argument("--top-k", type=positive, default=top_k, metavar="N", help=top_k_help)
     add_exact(parser)
     add_bfloat16(parser)
     add_allow_import(parser)
@@ -167,3 +179,12 @@ def _phrases(args: argparse.Namespace) -> None:
         return
     for row in rows:
         print(json.dumps(row))
+
+
+def _words(args: argparse.Namespace) -> None:
+    model, notes = _open(args)
+    from icdkeras.corpora import write_csv
+    from icdkeras.explain.words import COLUMNS, word_rows
+
+    write_csv(args.out, COLUMNS, word_rows(model, notes, args.codes))
+    print(args.out)

@@ -13,6 +13,7 @@ from icdkeras.encounter_facts import ReleaseName
 from icdkeras.errors import InputError
 from icdkeras.explain.inline import InlinePage
 from icdkeras.explain.reading import Reading
+from icdkeras.explain.words import WordScores
 from icdkeras.files.demographics import DAYS_A_YEAR
 from icdkeras.runs import Predictor
 from icdkeras.runs.evaluation import in_chunks
@@ -111,23 +112,13 @@ def _age_in_words(years: float) -> str:
 
 def _describe(note: Document, explanation: Explanation) -> dict[str, Any]:
     """The note's reading, with its words and each code's scores for them."""
-    real = np.flatnonzero(explanation.token_ends > explanation.token_starts)
-    starts, ends = explanation.token_starts[real], explanation.token_ends[real]
-    # Subword tokens that share a character are shown as one word.
-    firsts = np.flatnonzero(starts >= np.r_[0, ends[:-1]][: len(starts)])
-    sizes = np.diff([*firsts, len(real)])
-
-    def word_totals(scores: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(scores.mean(axis=0)[real], firsts)
-
+    starts, ends, energies, attentions = WordScores.of(explanation)
     word_scores = {
         code.code: {
-            "energy": [round(value, 2) for value in (word_totals(energy) / sizes).tolist()],
-            "attention": [float(f"{value:.3g}") for value in word_totals(attention)],
+            "energy": [round(value, 2) for value in energy.tolist()],
+            "attention": [float(f"{value:.3g}") for value in attention.tolist()],
         }
-        for code, energy, attention in zip(
-            explanation.codes, explanation.energy, explanation.attention, strict=True
-        )
+        for code, energy, attention in zip(explanation.codes, energies, attentions, strict=True)
     }
     reading = Reading.of(explanation).model_dump()
     return {
@@ -137,7 +128,7 @@ def _describe(note: Document, explanation: Explanation) -> dict[str, Any]:
         "notes": [asdict(span) for span in note.notes],
         "about": _about(note, reading["release"]),
         "inpatient": note.is_inpatient,
-        "words": np.c_[starts[firsts], ends[firsts + sizes - 1]].tolist(),
+        "words": np.c_[starts, ends].tolist(),
         "heads": explanation.energy.shape[1],
         "codes": [code | word_scores[code["code"]] for code in reading["codes"]],
     }

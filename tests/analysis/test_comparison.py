@@ -3,20 +3,22 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import f1_score
 
 import icdkeras
 from icdkeras import InputError, metrics
-from icdkeras.analysis.comparison import page
+from icdkeras.analysis.comparison import attention, page
 from icdkeras.analysis.comparison.groups import read_groups
 from icdkeras.analysis.comparison.statistics import Bootstrap, Estimate, quartiles
 from icdkeras.analysis.comparison.table import Table
-from icdkeras.corpora import read_csv
+from icdkeras.corpora import Document, read_csv, write_csv
 from icdkeras.presets import PRESETS
 from icdkeras.runs import evaluation
 from icdkeras.storage import write_json
@@ -111,7 +113,7 @@ def test_a_label_on_a_cut_goes_up():
 
 def test_every_model_in_the_two_papers_tables_has_a_preset():
     rows = read_csv(Path(page.__file__).with_name("published.csv"))
-    assert {row["preset"] for row in rows if "codiesp" not in row["benchmark"]} <= set(PRESETS)
+    assert {row["preset"] for row in rows if not row["read_at"]} <= set(PRESETS)
 
 
 def test_a_named_benchmark_brings_its_published_figures(invent, tmp_path):
@@ -121,6 +123,7 @@ def test_a_named_benchmark_brings_its_published_figures(invent, tmp_path):
     assert (row["Ours"], row["Micro-F1, published"]) == ("cnn_hp", "0.634")
     assert float(row["Micro-F1, ours"]) == pytest.approx(f1_score(truth, assigned, average="micro"))
     assert (rows["LAAT"]["Micro-F1, published"], rows["LAAT"]["Micro-F1, ours"]) == ("0.715", "")
+    assert rows["CoLa-ICD (second hand)"]["Micro-F1, published"] == "0.741"
     assert "has 1,729 test notes" in (tmp_path / "report" / "report.html").read_text()
 
 
@@ -194,10 +197,65 @@ def test_the_command_compares_real_runs_with_their_evidence(run, corpus, tmp_pat
     for row in phrases:
         found = [code.evidence[0] for code in assigned if code.code == row["Code"]]
         assert float(row["Energy"]) == pytest.approx(max(x.energy for x in found), abs=1e-4)
+    words = [list(row.values())[3:] for row in read_csv(out / "tables/words.csv")]
+    for row, shown, energies in zip(phrases, words[::3], words[1::3], strict=True):
+        inside = {n: word[1:-1] for n, word in enumerate(shown) if word.startswith("[")}
+        assert " ".join(inside.values()) == row["Phrase"]
+        mean = np.mean([float(energies[n].replace("−", "-")) for n in inside])
+        assert mean == pytest.approx(float(row["Energy"]), abs=0.01)
     figures = {path.name for path in (out / "figures").iterdir()}
-    assert {"scores.pdf", "energies.png", "learning_curves.svg"} <= figures
+    assert {"scores.pdf", "energies.png", "learning_curves.svg", "losses.svg"} <= figures
     assert "http" not in (out / "report.html").read_text().replace("http-equiv", "")
 
     assert cli("compare", run.path, svm.path, "--out", out, "--skip-evidence")[0] == 0
     assert not (out / "tables/phrases.csv").exists()
     assert not any(row["Phrase"] in (out / "report.html").read_text() for row in phrases)
+
+
+def test_the_energies_are_those_of_the_chosen_notes_codes_and_seeds(invent, run, tmp_path, cli):
+    for seed in range(3):
+        invent(str(seed), seed=seed)
+    texts = ["Lobar pneumonia, and slept well.", "Seen today with renal failure."]
+    write_csv(tmp_path / "notes.csv", ["id", "text"], enumerate(texts))
+    command = ("compare", tmp_path / "runs", "--out", tmp_path / "report")
+    chosen = ("--notes", tmp_path / "notes.csv", "--codes", "C1,B1", "--seeds", "0,2")
+    assert cli(*command, *chosen)[0] == 0
+    explained = run.explain(texts, codes=["C1", "B1"])
+    expected = np.concatenate([note.energy.ravel() for note in explained])
+    data = read_csv(tmp_path / "report/figures/energies.csv")
+    boxes = read_csv(tmp_path / "report/tables/energies.csv")
+    assert [row["Model"] for row in boxes] == ["cnn_hp, seed 0", "cnn_hp, seed 2"]
+    assert [float(row["energy"]) for row in data] == pytest.approx([*expected] * 2, abs=1e-4)
+    assert texts[1][int(data[-1]["start"]) : int(data[-1]["end"])] == "failure"
+    quartiles = [float(boxes[0][name]) for name in ("Q1", "Median", "Q3")]
+    assert quartiles == pytest.approx(np.percentile(expected, [25, 50, 75]), abs=1e-4)
+    for wrong in (["--codes", "Z9"], ["--seeds", "7"], ["--seeds", "all", "--skip-evidence"]):
+        assert cli(*command, *wrong)[0] == 2
+
+
+def test_python_may_choose_with_arrays_and_an_error_quotes_no_note(invent, tmp_path):
+    invent("a")
+    compare = partial(icdkeras.compare, tmp_path / "runs", tmp_path / "report")
+    compare(notes=pd.Series(["Lobar pneumonia.", "Slept."]), codes=np.array(["C1", "B1"]), seeds=0)
+    (box,) = read_csv(tmp_path / "report/tables/energies.csv")
+    assert (box["Model"], box["Energies"]) == ("cnn_hp, seed 0", str(3 * 2 * 2))
+    with pytest.raises(InputError, match="as a list") as error:
+        compare(notes="She has gout. " * 40)
+    assert "gout" not in str(error.value)
+
+
+def test_the_sample_of_energies_favours_no_note(run, monkeypatch):
+    monkeypatch.setattr(attention, "SAMPLED_ENERGIES", 600)
+    notes = [Document(str(size), "slept well " * size) for size in (20, 60, 20, 60) * 2]
+    found = attention.read_attention(run, notes, run.codes)
+    assert (found.num_energies, len(found.energies)) == (640 * 6 * 2, 600)
+    assert (found.energies["id"] == "60").mean() == pytest.approx(0.75, abs=0.05)
+
+
+def test_a_studys_runs_keep_their_names(invent, tmp_path):
+    for seed in range(2):
+        invent(f"plain/seed-{seed}", seed=seed, tensorboard=bool(seed))
+    invent("ours/wide/seed-0", patience=9)
+    invent("elsewhere", patience=7)
+    rows = {row["Model"]: row["Seeds"] for row in report(tmp_path)["main"]}
+    assert rows == {"plain": "2", "ours/wide": "1", "cnn_hp patience=7": "1"}

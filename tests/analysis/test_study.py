@@ -29,7 +29,7 @@ def test_a_study_goes_past_a_failure_skips_what_is_done_and_reports(
     assert "3 of 6 runs failed" in errors
     folder = Path("runs/studies/mine")
     rows = read_csv(folder / "report/tables/main.csv")
-    assert [(row["Model"], row["Seeds"]) for row in rows] == [("svm", "2"), ("ml_knn", "1")]
+    assert [(row["Model"], row["Seeds"]) for row in rows] == [("svm", "2"), ("near", "1")]
     written = {path: path.stat().st_mtime_ns for path in folder.glob("*/seed-*/*.json")}
     assert cli("study", "mine.toml", "--only", "svm")[0] == 0
     assert read_csv(folder / "report/tables/main.csv") == rows

@@ -6,6 +6,7 @@ A command that ends runs in this process, from its arguments on. A server is the
 import argparse
 import json
 import os
+import re
 import socket
 import stat
 import subprocess
@@ -32,6 +33,8 @@ QUICK = [
     ("predict {run} {notes} --out new/codes.csv", "new/codes.csv", "C1"),
     ("explain {run} {notes} --out new/page.html", "new/page.html", "Seen with"),
     ("phrases {run} {notes} --out phrases.csv", "phrases.csv", "renal"),
+    ("words {run} {notes} --out words.csv", "words.csv", "renal"),
+    ("ratings sheet {run} --out rated", "rated/sheet.csv", "renal"),
     ("evaluate {run} --plot plot.svg", "plot.svg", "<svg"),
     ("audit {run} {corpus}/test.jsonl --out new/findings.csv", "new/findings.csv", "suggested"),
     ("train svm --data {corpus} --out runs/svm", "runs/svm/tfidf/terms.json", "renal"),
@@ -51,6 +54,7 @@ WITH_TESTS_OF_THEIR_OWN = {
     "add-codes",
     "codes update",
     "migrate",
+    "ratings tally",
     "review",
     "serve",
 }
@@ -93,7 +97,8 @@ def commands(parser, words=()):
 
 
 def test_no_command_is_left_out_of_these_tests():
-    tested = {line.split()[0] for line, *_ in QUICK + SLOW} | WITH_TESTS_OF_THEIR_OWN
+    tested = {re.match(r"ratings \w+|\w+", line)[0] for line, *_ in QUICK + SLOW}
+    tested |= WITH_TESTS_OF_THEIR_OWN
     assert set(commands(_parser())) == tested | {f"prepare {x.__name__}" for x in SOURCES}
 
 

@@ -12,11 +12,15 @@ from icdkeras.manifest import LABELS
 Scores = Mapping[Group, LabelScores]
 
 
-def quartile_tables(scores: Scores, corpus: Corpus) -> Iterator[Table]:
+def corpus_quartiles(corpus: Corpus) -> dict[str, list[str]]:
+    """Each quartile's codes, the rarest first."""
     counts = Counter(code for s in SPLITS for note in corpus.documents(s) for code in note.labels)
-    if not counts:
+    return quartiles(counts) if counts else {}
+
+
+def quartile_tables(scores: Scores, corpus: Corpus) -> Iterator[Table]:
+    if not (parts := corpus_quartiles(corpus)):
         return
-    parts = quartiles(counts)
     how = "Quartiles are by a code's number of notes over all splits, which the brackets give."
     rows: list[list[Cell]] = [["Number of codes", *map(len, parts.values())]]
     rows += [[group.name, *map(own.micro_f1, parts.values())] for group, own in scores.items()]

@@ -3,11 +3,11 @@
 import io
 import math
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
+import pandas as pd
 from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,10 +16,12 @@ from icdkeras.analysis.comparison.groups import Group, Record
 from icdkeras.analysis.comparison.overall import score
 from icdkeras.analysis.comparison.statistics import Estimate
 from icdkeras.analysis.comparison.table import Table
+from icdkeras.files.safe_csv import row_writer
 
 FORMATS = ("svg", "pdf", "png")
 INK, ACCENT = "#1f5fa8", "#c8571b"
 CURVES = {"validation_micro_f1": ("Micro-F1", INK), "validation_map": ("MAP", ACCENT)}
+LOSSES = {"loss": ("Training", INK), "validation_loss": ("Validation", ACCENT)}
 
 
 @dataclass(frozen=True)
@@ -55,18 +57,32 @@ def scores_plot(groups: Sequence[Group]) -> Plot:
     return Plot.of(figure, "scores", "Micro-F1", caption)
 
 
-def energy_plot(energies: Mapping[str, np.ndarray]) -> Plot:
-    figure, axes = _rows(list(energies), "Energy")
-    for row, values in enumerate(energies.values()):
-        for tail, colour, width in ((0.1, "grey", 1), (5, INK, 3), (25, INK, 10)):
-            low, high = np.percentile(values, [tail, 100 - tail])
-            axes.hlines(row, low, high, colour, linewidth=width)
-        axes.plot(np.median(values), row, "|", color=ACCENT, markersize=13, markeredgewidth=2)
-    caption = (
-        "Token energies for the notes and codes of the key phrases: the median, and the middle "
-        "50%, 90% and 99.8%. Each kind of head has a scale of its own."
+def energy_plot(samples: Mapping[str, pd.DataFrame]) -> Plot:
+    """Each sample has the column `energy`. All its columns go into the figure's CSV."""
+    figure, axes = _rows(list(samples), "Energy")
+    dots = {"marker": ".", "markersize": 2, "markeredgewidth": 0, "markerfacecolor": "grey"}
+    axes.boxplot(
+        [sample["energy"] for sample in samples.values()],
+        orientation="horizontal",
+        positions=range(len(samples)),
+        widths=0.6,
+        manage_ticks=False,
+        boxprops={"color": INK},
+        medianprops={"color": ACCENT, "linewidth": 2},
+        flierprops={**dots, "rasterized": True},
     )
-    return Plot.of(figure, "energies", "Energy distributions", caption)
+    caption = (
+        "An even sample of the energies of every token, code and head. A box holds the middle "
+        "half, and a dot lies over 1.5 times its length outside it. Each kind of head has a scale "
+        "of its own."
+    )
+    plot = Plot.of(figure, "energies", "Energy distributions", caption)
+    with io.BytesIO() as data:
+        write_row = row_writer(data, ["model", *next(iter(samples.values()))])
+        for name, sample in samples.items():
+            for row in sample.itertuples(index=False):
+                write_row([name, *row])
+        return replace(plot, files={**plot.files, "csv": data.getvalue()})
 
 
 def chapter_plot(table: Table) -> Plot:
@@ -83,18 +99,28 @@ def chapter_plot(table: Table) -> Plot:
     return Plot.of(figure, "chapters", "The hierarchy's gain", caption)
 
 
-def learning_plot(groups: Sequence[Group]) -> Plot | None:
+def learning_plots(groups: Sequence[Group]) -> Iterator[Plot]:
     """A panel for each model whose training scores validation after every epoch."""
-    groups = [group for group in groups if all(map(_has_curves, group.records))]
-    if not groups:
-        return None
+    if groups := [group for group in groups if all(map(_has_curves, group.records))]:
+        caption = "Validation scores by epoch, over the model's own codes. A line is one seed."
+        yield Plot.of(_panels(groups, CURVES), "learning_curves", "Learning curves", caption)
+        figure = _panels(groups, LOSSES)
+        figure.axes[0].set_yscale("log")
+        caption = (
+            "The mean cross-entropy of a note's codes. Training's is with dropout, and counts only "
+            "the shortlist if there is one. A line is one seed."
+        )
+        yield Plot.of(figure, "losses", "Losses", caption)
+
+
+def _panels(groups: Sequence[Group], curves: Mapping[str, tuple[str, str]]) -> Figure:
     columns = min(4, len(groups))
     rows = math.ceil(len(groups) / columns)
     figure = Figure((max(5, 2.4 * columns), 2 * rows + 0.7), layout="constrained")
     panels = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
     for axes, group in zip(panels, groups, strict=False):
         for record in group.records:
-            for key, (label, colour) in CURVES.items():
+            for key, (label, colour) in curves.items():
                 points = [(epoch["epoch"], epoch[key] or 0) for epoch in record.epochs]
                 axes.plot(*zip(*points, strict=True), ".-", ms=3, lw=1, color=colour, label=label)
         axes.set_title(_plain(group.name).replace(" ", "\n"), fontsize="small")
@@ -104,8 +130,7 @@ def learning_plot(groups: Sequence[Group]) -> Plot | None:
         axes.remove()
     figure.supxlabel("Epoch", fontsize="medium")
     figure.legend(handles=panels[0].lines[:2], loc="outside upper center", ncols=2, frameon=False)
-    caption = "Validation scores after each epoch, over the model's own codes. A line is one seed."
-    return Plot.of(figure, "learning_curves", "Learning curves", caption)
+    return figure
 
 
 def _has_curves(record: Record) -> bool:

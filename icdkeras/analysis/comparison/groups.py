@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,13 +12,15 @@ from typing import Any, NamedTuple
 
 from icdkeras import manifest as files
 from icdkeras import presets
-from icdkeras.config import Config, as_arguments
+from icdkeras.config import REPORTING, Config, as_arguments
 from icdkeras.errors import InputError
 from icdkeras.manifest import Manifest
 from icdkeras.migrate import manifests
 from icdkeras.storage import read_json
 
 logger = logging.getLogger(__name__)
+
+SEED_FOLDER = "seed-{}"
 
 
 class Outcome(NamedTuple):
@@ -84,7 +87,7 @@ class Group:
 
     @property
     def config(self) -> Config:
-        return replace(self.manifest.config, seed=0)
+        return _without_seed(self.manifest.config)
 
     @property
     def trained_on(self) -> str:
@@ -114,7 +117,7 @@ def read_groups(paths: Iterable[Path]) -> list[Group]:
     members: dict[tuple[str, Config, str], dict[int, Record]] = {}
     for record in records:
         run = record.manifest
-        key = (run.preset, replace(run.config, seed=0), run.trained_on.content_hash)
+        key = (run.preset, _without_seed(run.config), run.trained_on.content_hash)
         twin = members.setdefault(key, {}).setdefault(run.config.seed, record)
         if twin is not record:
             raise InputError(
@@ -124,7 +127,29 @@ def read_groups(paths: Iterable[Path]) -> list[Group]:
     groups = [Group("", [seeds[seed] for seed in sorted(seeds)]) for seeds in members.values()]
     order = list(presets.PRESETS)
     groups.sort(key=lambda group: (order.index(group.manifest.preset), group.config.num_heads))
-    return [replace(group, name=_name(group, groups)) for group in groups]
+    given = _names_in_study(groups)
+    names = [given.get(group) or _name(group, groups) for group in groups]
+    if len(set(names)) < len(names):
+        names = [_name(group, groups) for group in groups]
+    return [replace(group, name=name) for group, name in zip(groups, names, strict=True)]
+
+
+def _without_seed(config: Config) -> Config:
+    return replace(config, seed=0, **{key: Config().get(key) for key in REPORTING})
+
+
+def _names_in_study(groups: Sequence[Group]) -> dict[Group, str]:
+    """A study keeps a model's runs in <its name>/seed-<n>."""
+    homes = {}
+    for group in groups:
+        paths = {
+            x.path.resolve(): SEED_FOLDER.format(x.manifest.config.seed) for x in group.records
+        }
+        parents = {path.parent for path in paths}
+        if len(parents) == 1 and all(path.name == name for path, name in paths.items()):
+            homes[group] = parents.pop()
+    root = os.path.commonpath([home.parent for home in homes.values()]) if homes else ""
+    return {group: home.relative_to(root).as_posix() for group, home in homes.items()}
 
 
 def _runs_in(path: Path) -> Iterator[Path]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import jinja2
 
-from icdkeras.analysis.comparison.figures import FORMATS, Plot
+from icdkeras.analysis.comparison.figures import Plot
 from icdkeras.analysis.comparison.table import Table
 
 GENERATOR = "icdkeras compare"
@@ -24,7 +24,10 @@ def render(title: str, remarks: Sequence[str], parts: Sequence[Table | Plot]) ->
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
     templates.tests["table"] = lambda part: isinstance(part, Table)
     return templates.get_template("page.html").render(
-        generator=GENERATOR, title=title, remarks=remarks, parts=parts, figure_formats=FORMATS
+        generator=GENERATOR,
+        title=title,
+        remarks=remarks,
+        parts=parts,
     )
 
 

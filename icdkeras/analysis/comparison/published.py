@@ -18,11 +18,16 @@ class Benchmark(NamedTuple):
 _METZNER = (
     "Tables III and V of Metzner et al. 2024, which quote the peers' own papers. Their macro-F1 "
     "appears to be the harmonic one. LAAT's on the full set is printed there as 0.990. Our "
-    "hypercore and effective_can follow those models' outlines, and are not reproductions."
+    "hypercore and effective_can follow those models' outlines, and are not reproductions. The "
+    "later models, from MSMN on, are as CoLa-ICD's paper is reported to list them."
 )
 _ZHANG = (
     "of Zhang et al. 2021. Its F1 is not the harmonic mean of its precision and recall, so it "
     "stands beside our F1 by note. Its precision and recall stand beside our micro-averages."
+)
+_CODIESP = (
+    "the 2020 shared task and López-García et al. 2021, at second hand. Those systems may have "
+    "trained on the development split too."
 )
 BENCHMARKS = {
     "mimic3-full": Benchmark(3372, _METZNER),
@@ -31,11 +36,13 @@ BENCHMARKS = {
         800, f"Table 3 {_ZHANG} Our xrce is a stand-in, without XRCE's parser."
     ),
     "ccks": Benchmark(379, f"Table 4 {_ZHANG}"),
-    "codiesp-es-diagnoses": Benchmark(
-        250,
-        "the 2020 shared task and López-García et al. 2021, at second hand. Those systems may "
-        "have trained on the development split too.",
+    "mimic4-icd10": Benchmark(
+        19_802,
+        "CoLa-ICD's paper, at second hand. They are over all 26,000 codes, and this benchmark "
+        "keeps those with 10 stays or more, so they do not compare with ours.",
     ),
+    "codiesp-es-diagnoses": Benchmark(250, _CODIESP),
+    "codiesp-es-procedures": Benchmark(250, _CODIESP),
 }
 
 
@@ -53,8 +60,9 @@ def published_table(groups: Sequence[Group]) -> Table | None:
         ours = [g for g in built_in if (g.manifest.preset, g.config.num_heads) == model]
         if model[1] > 1 and not ours:
             continue
+        name = f"{entry['model']} ({entry['read_at']})" if entry["read_at"] else entry["model"]
         for group in ours if ours else (None,):
-            row: list[Cell] = [entry["model"], group.name if group else ""]
+            row: list[Cell] = [name, group.name if group else ""]
             for metric in metrics:
                 row += [float(entry[metric]) if entry[metric] else None]
                 row += [score(group, metric) if group else None]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from icdkeras.analysis.comparison import by_label, figures, overall, page
-from icdkeras.analysis.comparison.evidence import read_evidence
+from icdkeras.analysis.comparison.evidence import Choice, Codes, Notes, Seeds, evidence_parts
 from icdkeras.analysis.comparison.figures import Plot
 from icdkeras.analysis.comparison.groups import Group, read_groups
 from icdkeras.analysis.comparison.published import published_table
@@ -29,6 +29,9 @@ def compare(
     *,
     data: PathLike | None = None,
     evidence: bool = True,
+    notes: Notes = None,
+    codes: Codes = None,
+    seeds: Seeds = None,
     allow_import: Allowed = (),
 ) -> Path:
     """Write a report on `runs` into the folder `out`, and return its page.
@@ -40,6 +43,10 @@ def compare(
         out: A new or empty folder, or that of an earlier report.
         data: The corpus, if it has moved since training.
         evidence: Load the models for their energies and key phrases, which quote the notes.
+        notes: The notes for that: a file, texts or documents, or "all" the test notes. The default
+            is 100 of those.
+        codes: The codes for it, or "all" that test has. The default is its 20 commonest.
+        seeds: The seeds for it, or "all". The default is each model's first.
         allow_import: The modules that the runs' own heads or encoders may be imported from. Only
             `evidence` needs them.
 
@@ -50,13 +57,15 @@ def compare(
         >>> print(icdkeras.compare(runs, "report"))
         report/report.html
     """
-    out = Path(out)
+    out, choice = Path(out), Choice(notes, codes, seeds)
+    if not evidence and any(chosen is not None for chosen in choice):
+        raise InputError("Notes, codes and seeds are chosen for the evidence, which is left out.")
     given = runs if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
     groups = read_groups(Path(folder_of(run)) for run in given)
     with exclusive(out):
         earlier = _earlier_files(out)
         corpus = _corpus(groups, data)
-        made = _parts(groups, corpus, evidence, module_names(allow_import))
+        made = _parts(groups, corpus, choice if evidence else None, module_names(allow_import))
         parts = [part for part in made if isinstance(part, Plot) or (part and part.rows)]
         name = (
             groups[0].manifest.trained_on.name
@@ -78,7 +87,7 @@ def compare(
 
 
 def _parts(
-    groups: Sequence[Group], corpus: Corpus | None, evidence: bool, allow_import: Allowed
+    groups: Sequence[Group], corpus: Corpus | None, evidence: Choice | None, allow_import: Allowed
 ) -> Iterator[Table | Plot | None]:
     bootstrap, scores = Bootstrap(groups), {group: LabelScores(group) for group in groups}
     yield overall.main_table(groups)
@@ -90,11 +99,9 @@ def _parts(
         yield from by_label.quartile_tables(scores, corpus)
     if (chapters := by_label.chapter_table(scores)).rows:
         yield from (chapters, figures.chapter_plot(chapters))
-    if corpus and evidence:
-        found, phrases = read_evidence(groups, corpus, allow_import)
-        if energies := {g.name: x.energies for g, x in found.items() if x.energies.size}:
-            yield from (figures.energy_plot(energies), phrases)
-    yield figures.learning_plot(groups)
+    if evidence:
+        yield from evidence_parts(groups, corpus, evidence, allow_import)
+    yield from figures.learning_plots(groups)
     yield overall.settings_table(groups)
 
 
@@ -104,7 +111,9 @@ def _corpus(groups: Sequence[Group], data: PathLike | None) -> Corpus | None:
         try:
             return record.manifest.trained_on.open()
         except InputError as error:
-            logger.warning("%s The report leaves out quartiles and evidence.", error)
+            logger.warning(
+                "%s The report leaves out quartiles, and evidence from the test notes.", error
+            )
             return None
     corpus = Corpus.open(data)
     notes = sorted(f"{number:016x}" for number in fingerprints(corpus.documents("test")))
@@ -124,7 +133,7 @@ def _remarks(groups: Sequence[Group], corpus: Corpus | None) -> Iterator[str]:
     if seen := max(record.metrics["notes_seen_in_training"] for record in records):
         yield f"Up to {seen:,} of the test notes were also training notes, which raises the scores."
     if corpus is None:
-        yield "The corpus was not found, so quartiles and evidence are left out."
+        yield "The corpus was not found, so there are no quartiles, and no evidence from its notes."
 
 
 def _earlier_files(out: Path) -> list[Path]:

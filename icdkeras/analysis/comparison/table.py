@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
+
 from icdkeras.analysis.comparison.statistics import Estimate
 from icdkeras.corpora import write_csv
 from icdkeras.storage import write_text
@@ -62,6 +64,11 @@ class Table:
 
         write_csv(folder / f"{self.name}.csv", header, map(spread, self.rows))
         write_text(folder / f"{self.name}.tex", self.latex())
+
+    def text(self) -> str:
+        """For a terminal."""
+        rows = [[cell.value for cell in row] for row in self.shown_rows()]
+        return pd.DataFrame(rows, columns=list(self.header)).to_string(index=False)
 
     def latex(self) -> str:
         def escape(text: str) -> str:

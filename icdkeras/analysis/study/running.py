@@ -17,6 +17,7 @@ import pandas as pd
 
 from icdkeras import manifest as files
 from icdkeras.analysis.comparison import compare
+from icdkeras.analysis.comparison.groups import SEED_FOLDER
 from icdkeras.analysis.study.file import REPORT, Study, Table, Trial
 from icdkeras.backends import call_on_tensorflow
 from icdkeras.config import PARTS
@@ -44,7 +45,7 @@ class Folders:
     source: Path | None = None  # the files for `icdkeras prepare`
 
     def of(self, trial: Trial) -> Path:
-        return self.out / trial.title / f"seed-{trial.seed}"
+        return self.out / trial.title / SEED_FOLDER.format(trial.seed)
 
 
 def train_all(
