@@ -64,6 +64,9 @@ class LookupModel:
     def code_set(self):
         return _code_set()
 
+    def warm_up(self):
+        pass
+
     def predict(self, texts, top_k=None, evidence=False, mentions=False, facts=None):
         facts = facts if isinstance(facts, list) else [facts or EncounterFacts()] * len(texts)
         settings = [own.setting for own in facts]

@@ -11,7 +11,6 @@ import pyarrow as pa
 from icdkeras.corpora import Document
 from icdkeras.encounter_facts import ReleaseName, fiscal_year_named
 from icdkeras.errors import SYNTHETIC_WARNING, InputError
-from icdkeras.families.loaded import MAX_BATCH
 from icdkeras.outputs import Claiming, CodedNote, code_notes
 from icdkeras.outputs.table import table_schema, write_parquet_table
 from icdkeras.own_classes import Allowed, module_names
@@ -76,11 +75,11 @@ class Coding:
         facts = (source, loaded.version, loaded.synthetic)
         loading = (allow_import, loaded.survivors, loaded.bfloat16)
         coding = cls(*facts, top_k, evidence, *loading, claiming)
-        for setting in settings:  # a full batch warms the model up, before the job is timed
+        for setting in settings:
             trial = Document(
                 "trial", TRIAL_NOTE, setting=setting, release=fiscal_year_named(release)
             )
-            coding.code([trial] * MAX_BATCH)
+            coding.code([trial])
         return coding
 
     @property

@@ -2,17 +2,19 @@
 
 import gzip
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from icdkeras.codes.instructions import HEADINGS
 from icdkeras.codes.mentions import Source
 from icdkeras.codes.packaged import Table
-from icdkeras.codes.ranges import Ranges, code_ranges
+from icdkeras.codes.ranges import CodeRange, Ranges, code_ranges
 from icdkeras.codes.rules import RuleRow
 from icdkeras.codes.successors import Successors
 from icdkeras.codes.tabular import Tabular
@@ -103,6 +105,27 @@ class CodeSet:
     @cached_property
     def _earlier(self) -> dict[date, "CodeSet"]:
         return {}
+
+    def rules_about(self, codes: Sequence[str]) -> list[RuleRow]:
+        """Those of `rules` that give one of `codes`, or whose first condition they meet, if any."""
+        rows, firsts, ends = self._triggers
+        given = np.array(codes, str)[:, None]
+        met = rows[((firsts <= given) & (given < ends)).any(axis=0)]
+        return [self.rules[row] for row in np.unique(met).tolist()]
+
+    @cached_property
+    def _triggers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each run of codes that can bring a row into play: that row, and the run's ends."""
+        everything = CodeRange("", "")
+        runs = [
+            (number, run)
+            for number, row in enumerate(self.rules)
+            for run in (*(row.when[0] if row.when else [everything]), *row.codes[: bool(row.gift)])
+        ]
+        firsts, ends = (
+            np.array([getattr(x, end) for _, x in runs], str) for end in ("first", "end")
+        )
+        return np.array([number for number, _ in runs], int), firsts, ends
 
     def instructions(self, code: str) -> dict[str, list[str]]:
         """All that the tabular list says beside `code`, under each heading."""

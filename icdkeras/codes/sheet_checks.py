@@ -39,7 +39,7 @@ def check(code_set: CodeSet, codes: Sequence[str]) -> list[Finding]:
     findings = [
         *(finding for code in codes for finding in _unusable(code_set, code)),
         *sheet.findings(code_set.own_rules),
-        *sheet.findings([*listed, *code_set.rules], code_set.own_rules),
+        *sheet.findings([*listed, *code_set.rules_about(codes)], code_set.own_rules),
         *_without_cause(code_set, codes, listed),
     ]
     distinct: dict[tuple[object, ...], Finding] = {}

@@ -16,6 +16,7 @@ from icdkeras.errors import InputError
 from icdkeras.export import encounter_request
 from icdkeras.export.card import model_card
 from icdkeras.export.signatures import Signatures
+from icdkeras.export.slimming import slim
 from icdkeras.export.warmup import WARMUP, write_warmup
 from icdkeras.hashes import files_in, hash_files
 from icdkeras.manifest import MANIFEST, Manifest, package_versions
@@ -122,6 +123,8 @@ def _write(run: Run, folder: Path, signatures: Signatures) -> None:
     functions = signatures.functions()
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(signatures.module, str(folder), functions, options)
+    if run.finds_mentions:
+        slim(folder)
     write_labels(folder / exported.LABELS, run.labels)
     if code_set := run.loaded.code_set():
         code_set.save(folder / exported.CODE_SET)

@@ -81,6 +81,9 @@ class LoadedModel(abc.ABC):
     def score(self, texts: Sequence[str], policy: Policy) -> RawScores:
         """The logits of one batch of notes."""
 
+    def expect(self, batches: int) -> None:  # noqa: B027
+        """So many batches are about to be scored, for which it may be worth getting ready."""
+
     def billable(self) -> np.ndarray:
         """For each label: 1 or 0 if it is an ICD-10-CM code, and -1 if it is not."""
         return billable_flags(

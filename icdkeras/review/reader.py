@@ -25,6 +25,7 @@ class Reader:
     def __init__(self, predictor: "Predictor") -> None:
         self._predictor = predictor
         self._auditor = cache(partial(Auditor, predictor))
+        self.warm_up = cache(predictor.warm_up)
 
     def read(self, notes: Sequence[Document]) -> Sequence[EncounterReading | None]:
         """A note that the model fails on gets None, and does not hold up the others."""

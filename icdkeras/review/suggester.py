@@ -74,6 +74,8 @@ class Suggester:
             try:
                 if self.read():
                     self._has_work.set()
+                else:  # the waiting notes came first, and now a coder's searches are to be quick
+                    self._models.in_use.reader.warm_up()
             except Exception as error:  # a full disk, say, which may pass
                 log_fault("Storing suggestions", error)
                 self._stopping.wait(RETRY_SECONDS)

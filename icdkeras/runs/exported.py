@@ -9,6 +9,7 @@ import tensorflow_text  # noqa: F401  (registers the tokenizers' ops)
 from google.protobuf.message import DecodeError
 
 from icdkeras.coder.fact_columns import FactColumns
+from icdkeras.coder.running import without_grappler
 from icdkeras.codes import SETTINGS
 from icdkeras.codes.code_set import CodeSet
 from icdkeras.corpora import read_labels
@@ -97,7 +98,8 @@ class Export(Predictor):
     ) -> tuple[Outputs, Outputs]:
         """The graph behind the signature `encounter`, with every label's score and finding."""
         columns = map(tf.constant, FactColumns.of(facts))
-        return self._module.code(as_tensor(texts), tf.constant(label_ids), *columns)
+        with without_grappler():
+            return self._module.code(as_tensor(texts), tf.constant(label_ids), *columns)
 
     def _own_code_set(self) -> CodeSet | None:
         folder = self.path / CODE_SET

@@ -29,6 +29,7 @@ from icdkeras.runs.results import Explanation, Phrase, Prediction, Suggestion
 logger = logging.getLogger(__name__)
 
 BATCH_CHARACTERS = 200_000
+MANY_BATCHES = 1000
 
 # "outpatient" or "inpatient", for all notes or for each. None is the model's own.
 Setting = str | Sequence[str | None] | None
@@ -83,6 +84,9 @@ class Predictor(abc.ABC):
 
     def _score_survivors(self, texts: Sequence[str], facts: Sequence[EncounterFacts]) -> Scored:
         raise NotImplementedError  # only where `survivors` is 0
+
+    def _expect(self, batches: int) -> None:  # noqa: B027
+        """So many are about to be scored."""
 
     def _billable(self) -> np.ndarray:
         return billable_flags(self.codes, self.code_systems)
@@ -148,6 +152,11 @@ class Predictor(abc.ABC):
 
         firsts = self._by_batch(score, texts, setting, facts, release)
         return NoteScores(probabilities, truncated, firsts)
+
+    def warm_up(self) -> None:
+        """Do now what makes every later call faster, for a program that will make many."""
+        self._expect(MANY_BATCHES)
+        self.predict([""])
 
     def truncated(self, texts: Sequence[str]) -> np.ndarray:
         """For each note, whether it is longer than the model reads."""
@@ -265,6 +274,7 @@ class Predictor(abc.ABC):
             _Batch(rows, [texts[row] for row in rows], [each[row] for row in rows])
             for rows in batches(texts)
         ]
+        self._expect(len(waiting))
         # The first batch may build the graph, and a very long note takes much memory.
         shared = [x for x in waiting[1:] if len(x.texts[-1]) <= BATCH_CHARACTERS]
         shared = shared if self.batches_at_once > 1 else []

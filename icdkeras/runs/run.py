@@ -131,6 +131,9 @@ class Run(Predictor):
         probabilities = self.manifest.calibration.probabilities(raw.masked_logits())
         return Scored(probabilities, raw.num_tokens, raw.truncated, raw.findings)
 
+    def _expect(self, batches: int) -> None:
+        self.loaded.expect(batches)
+
     def _own_code_set(self) -> CodeSet | None:
         return self.loaded.code_set()
 

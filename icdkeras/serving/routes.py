@@ -64,7 +64,7 @@ class _Api:
         try:
             body = await _read_body(request)
             async with self.turns:
-                reply = await anyio.to_thread.run_sync(_answer, servable, body)
+                reply = await anyio.to_thread.run_sync(_answer, servable, body, request)
         except InputError as error:
             raise HTTPException(413 if isinstance(error, TooLarge) else 400, str(error)) from None
         except ClientDisconnect:
@@ -96,9 +96,14 @@ class _Api:
         return servable
 
 
-def _answer(servable: Servable, body: bytes) -> bytes:
+def _answer(servable: Servable, body: bytes, client: Request) -> bytes:
+    def stop_if_gone() -> None:
+        if anyio.from_thread.run(client.is_disconnected):
+            raise ClientDisconnect
+
     request = parse_request(body, servable.input_ranks)
-    return format_reply(servable.predict(request.signature, request.inputs), request.by_row)
+    outputs = servable.predict(request.signature, request.inputs, stop_if_gone)
+    return format_reply(outputs, request.by_row)
 
 
 async def _read_body(request: Request) -> bytes:

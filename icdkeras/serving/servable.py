@@ -1,9 +1,12 @@
 """One version of an export in memory, and the folder whose highest version is served."""
 
 import logging
+import os
 import re
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,7 @@ import tensorflow as tf
 from google.protobuf import json_format
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
+from icdkeras.coder.running import without_grappler
 from icdkeras.errors import InputError
 from icdkeras.runs import markup
 from icdkeras.runs.exported import ENCOUNTER, Export, versions
@@ -50,8 +54,12 @@ class Servable:
             for name, call in self.export.signatures.items()
         }
         # The first call of a signature is slow, and should not be a client's.
-        for name, ranks in self.input_ranks.items():
-            self.predict(name, {key: np.full([1] * n, b"", object) for key, n in ranks.items()})
+        empty = (
+            {key: np.full([1] * rank, b"", object) for key, rank in ranks.items()}
+            for ranks in self.input_ranks.values()
+        )
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            list(threads.map(self.predict, self.input_ranks, empty))
 
     @cached_property
     def signature_definitions(self) -> dict[str, Any]:
@@ -66,14 +74,20 @@ class Servable:
             for name, signature in stored.meta_graphs[0].signature_def.items()
         }
 
-    def predict(self, signature: str, inputs: Arrays) -> Arrays:
-        """What one call of the signature gives, computed a few notes at a time to bound memory."""
+    def predict(
+        self, signature: str, inputs: Arrays, before_batch: Callable[[], None] = lambda: None
+    ) -> Arrays:
+        """What one call of the signature gives, computed a few notes at a time to bound memory.
+
+        `before_batch` may raise, which ends the work.
+        """
         notes = inputs["notes" if signature == ENCOUNTER else "text"]
         if (count := max(len(notes), notes.size)) > MAX_NOTES:
             raise TooLarge(f"A request may have {MAX_NOTES:,} notes. Received: {count:,}")
         texts: list[Any] = [b"".join(row) for row in notes] if notes.ndim > 1 else list(notes)
         groups, parts = list(batches(texts)) or [[]], []
         for rows in groups:
+            before_batch()
             parts.append(self._call(signature, {name: x[rows] for name, x in inputs.items()}))
             values_per_note = sum(output[:1].size for output in parts[-1].values())
             if values_per_note * len(texts) > MAX_REPLY_VALUES:
@@ -86,7 +100,8 @@ class Servable:
     def _call(self, signature: str, inputs: Arrays) -> Arrays:
         tensors = {name: tf.constant(array, tf.string) for name, array in inputs.items()}
         try:
-            outputs = self._signatures[signature](**tensors)
+            with without_grappler() if self.export.finds_mentions else nullcontext():
+                outputs = self._signatures[signature](**tensors)
         except tf.errors.InvalidArgumentError as error:
             # The rest of TensorFlow's message is a stack trace, and might quote a note.
             rule = _FAILED_RULE.search(error.message)

@@ -1,5 +1,6 @@
 """A code set, and its warnings. The expected codes are those of the tabular list."""
 
+import random
 from dataclasses import replace
 from datetime import date
 
@@ -146,3 +147,15 @@ def test_the_tables_of_circumstances_name_only_codes_that_exist(code_set):
     ends = {end for cell in cells for run in code_ranges(cell) for end in run}
     assert len(ends) > 200
     assert ends - code_set.tabular.entries.keys() == set()
+
+
+def test_the_rows_that_are_passed_over_would_find_nothing(monkeypatch):
+    whole, chance = built_in_code_set(), random.Random(0)
+    sheets = [[]]
+    for rows in (chance.sample(whole.rules, 3) for _ in range(40)):
+        runs = (ranges[0] for row in rows for ranges in (row.codes, *row.when))
+        sheets.append(list(dict.fromkeys(run.first for run in runs if chance.random() < 0.8)))
+    found = [check(whole, codes) for codes in sheets]
+    assert sum(finding.kind == "companion" for sheet in found for finding in sheet) > 5
+    monkeypatch.setattr(type(whole), "rules_about", lambda self, codes: self.rules)
+    assert found == [check(whole, codes) for codes in sheets]

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -62,3 +63,19 @@ def test_the_warm_up_file_replays_with_tf_servings_own_messages(export):
         assert model.signatures[request.model_spec.signature_name](**inputs)["num_tokens"][0] > 0
         replayed.add(request.model_spec.signature_name)
     assert replayed == set(model.signatures)
+
+
+def test_the_manuals_plain_tensorflow_example_prints_masked_scores(export, run, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "serving.md").read_text("utf-8")
+    code, names = page.rpartition("```python\n")[2].partition("```")[0], {}
+    exec(code.replace("exported_models/cnn_p/1", str(export)), names)
+    expected = []
+    for note, found in zip(names["notes"], run.explain(names["notes"], top_k=1), strict=True):
+        best = found.attention[0].mean(axis=0).argmax()
+        expected.append(
+            [found.codes[0].code, note[found.token_starts[best] : found.token_ends[best]]]
+        )
+    assert [line.split()[:2] for line in capsys.readouterr().out.splitlines()[::3]] == expected
+    padding = ~names["reply"]["padding_mask"][0]
+    assert padding.any()
+    assert not names["reply"]["energy"][0][..., padding].any()

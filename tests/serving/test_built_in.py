@@ -10,6 +10,7 @@ import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
+import anyio
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -236,3 +237,23 @@ def test_the_command_serves_where_nothing_else_is_installed(released, tmp_path):
     errors = tiny.finish(server, 130)
     assert "Traceback" not in errors
     assert "Quillfeather" not in errors
+
+
+def test_the_work_stops_when_the_client_has_left(models, monkeypatch):
+    batches, call = [], models.current._call
+    monkeypatch.setattr(models.current, "_call", lambda *x: batches.append(1) or call(*x))
+    body = [{"type": "http.request", "body": json.dumps({"instances": NOTES * 5}).encode()}]
+
+    async def receive():
+        if not body and len(batches) < 2:
+            await anyio.sleep_forever()
+        return body.pop() if body else {"type": "http.disconnect"}
+
+    async def send(message):
+        pass
+
+    scope = {"type": "http", "method": "POST", "path": PREDICT, "query_string": b""}
+    anyio.run(
+        routes.create_app(models), scope | {"headers": [(b"host", b"localhost")]}, receive, send
+    )
+    assert len(batches) == 2

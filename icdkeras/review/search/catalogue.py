@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from icdkeras.codes.code_set import CodeSet
@@ -111,10 +111,6 @@ class Catalogue:
         return Choice(
             code, title, entry.billable if entry else None, None if term == title else term
         )
-
-    def search(self, query: str) -> list[Choice]:
-        """The codes that start with `query`, and then those whose wording is nearest to it."""
-        return [*chain(*self.ranked(query))][:MAX_CHOICES]
 
     def ranked(
         self, query: str, preferred: Sequence[str] = ()

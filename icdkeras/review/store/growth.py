@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from icdkeras.corpora.document import Document
-from icdkeras.encounter_facts import BETWEEN_NOTES, NoteSpan
+from icdkeras.encounter_facts import BETWEEN_NOTES, NoteSpan, note_spans_of
 from icdkeras.errors import InputError
 from icdkeras.files.dates import instant
 from icdkeras.files.report import shown_id
@@ -136,10 +136,7 @@ def _replaces(new: _Note, old: _Note, is_cumulative: bool) -> bool:
 
 def _with_notes(document: Document, notes: list[_Note]) -> Document:
     notes.sort(key=lambda note: instant(note.span.date) if note.span.date else _UNDATED)
-    spans, start = [], 0
-    for note in notes:
-        spans.append(replace(note.span, start=start, end=start + len(note.text)))
-        start += len(note.text) + len(BETWEEN_NOTES)
+    spans = note_spans_of((x.span.id, len(x.text), x.span.date, x.span.type) for x in notes)
     if spans[-1].end > MAX_NOTE_CHARACTERS:
         raise InputError(
             f"With these notes, the encounter{shown_id(document.id)} would be over the limit of "
@@ -148,7 +145,7 @@ def _with_notes(document: Document, notes: list[_Note]) -> Document:
     return replace(
         document,
         text=BETWEEN_NOTES.join(note.text for note in notes),
-        notes=tuple(spans) if document.notes or len(spans) > 1 else (),
+        notes=spans if document.notes or len(spans) > 1 else (),
         date=next((span.date for span in spans[::-1] if span.date), document.date),
     )
 

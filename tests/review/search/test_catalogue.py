@@ -15,6 +15,11 @@ def catalogue():
     return Catalogue.for_model(LookupModel())
 
 
+def search(catalogue, query):
+    sure, rest = catalogue.ranked(query)
+    return sure + rest
+
+
 def codes(choices):
     return [choice.code for choice in choices]
 
@@ -37,12 +42,12 @@ def codes(choices):
     ],
 )
 def test_a_search_puts_the_meant_code_first(catalogue, query, first):
-    assert catalogue.search(query)[0].code == first
+    assert search(catalogue, query)[0].code == first
 
 
 @pytest.mark.parametrize("query", ["", "zzzz", '"*(', "\0", "肺炎"])
 def test_a_search_for_nothing_known_finds_nothing(catalogue, query):
-    assert catalogue.search(query) == []
+    assert search(catalogue, query) == []
 
 
 @pytest.mark.parametrize(
@@ -69,8 +74,8 @@ def test_a_model_with_other_labels_searches_only_those():
         Label("fall risk", "Riesgo de caída", synonyms=("unsteady gait",)),
     )
     own = Catalogue(labels, code_set(None, [], Lexicon({"HTN": "hypertension"})))
-    assert codes(own.search("htn")) == codes(own.search("401"))[::-1] == ["401.9", "401.1"]
-    assert codes(own.search("caida")) == codes(own.search("gait")) == ["fall risk"]
+    assert codes(search(own, "htn")) == codes(search(own, "401"))[::-1] == ["401.9", "401.1"]
+    assert codes(search(own, "caida")) == codes(search(own, "gait")) == ["fall risk"]
     assert own.siblings("401.9") == [("401.1", "Benign essential hypertension", None, None)]
     assert check(own.code_set, ["401.9"]) == []
 
@@ -78,7 +83,7 @@ def test_a_model_with_other_labels_searches_only_those():
 def test_an_encounter_is_searched_and_checked_in_its_own_year(catalogue):
     """R05 was split into R05.1 to R05.9 on 1 October 2021."""
     then = catalogue.for_encounter(EncounterFacts(date="2021-03-01"))
-    assert then.search("cough")[0][::2] == ("R05", True)
-    assert "R05.9" not in codes(then.search("cough, unspecified"))
+    assert search(then, "cough")[0][::2] == ("R05", True)
+    assert "R05.9" not in codes(search(then, "cough, unspecified"))
     assert [x.code for x in check(then.code_set, ["R05", "R05.9"])] == ["R05.9"]
     assert catalogue.for_encounter(EncounterFacts()).choice("R05").billable is False
