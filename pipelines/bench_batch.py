@@ -10,19 +10,17 @@ import json
 import math
 import random
 import re
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
-import psutil
 
 from icdkeras.batch import code_file
 from icdkeras.corpora import prepare_demo
+from pipelines.measuring import measure_family
 
 TWO_EXECUTORS = "local-cluster[2,1,1024]"
 TOLERANCE = 1e-5  # of a probability
@@ -118,16 +116,7 @@ def _part(count: int) -> int:
 
 def _run(*arguments: object) -> int:
     """Run the command, and return the most bytes that its processes held at one time."""
-    process = psutil.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    peak = 0
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
-        time.sleep(0.2)
-    if process.returncode:
-        sys.exit(f"icdkeras {arguments[0]} ended with status {process.returncode}")
-    return peak
+    return measure_family(*COMMAND, *arguments)[1]
 
 
 def main() -> int:
@@ -136,7 +125,7 @@ def main() -> int:
     parser.add_argument("cases", nargs="*", help="answers, speed or memory (default: all)")
     parser.add_argument("--words", type=int, default=500, help="in a note (default: 500)")
     parser.add_argument("--answers-notes", type=int, default=100, metavar="N")
-    parser.add_argument("--speed-seconds", type=int, default=20, help="for one worker")
+    parser.add_argument("--speed-seconds", type=int, default=240, help="for one worker")
     parser.add_argument("--memory-notes", type=int, nargs=2, default=[10_000, 100_000], metavar="N")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -69,12 +69,10 @@ def write_notes(path: Path, count: int) -> None:
 
 
 @contextmanager
-def running_app(model: str, count: int) -> Iterator[Client]:
+def running_app(model: str, notes: Path, *options: str) -> Iterator[Client]:
     with tempfile.TemporaryDirectory() as folder:
-        notes, store = Path(folder, "notes.jsonl"), Path(folder, "reviews.db")
-        write_notes(notes, count)
         command = [sys.executable, "-m", "icdkeras", "review", model, str(notes)]
-        flags = ["--store", str(store), "--port", "0"]
+        flags = ["--store", str(Path(folder, "reviews.db")), "--port", "0", *options]
         with subprocess.Popen([*command, *flags], stdout=subprocess.PIPE, text=True) as app:
             try:
                 link = next((line.split()[-1] for line in app.stdout or () if "#" in line), None)
@@ -106,10 +104,12 @@ def main() -> None:
     parser.add_argument("--model", default="icd10cm")
     parser.add_argument("--wait", action="store_true", help="let the model code every note first")
     args = parser.parse_args()
-    with running_app(args.model, args.notes) as client:
-        while args.wait and client.ask(None, "worklist", limit=1)["waiting"]:
-            time.sleep(1)
-        measure(client, args.notes)
+    with tempfile.TemporaryDirectory() as folder:
+        write_notes(notes := Path(folder, "notes.jsonl"), args.notes)
+        with running_app(args.model, notes) as client:
+            while args.wait and client.ask(None, "worklist", limit=1)["waiting"]:
+                time.sleep(1)
+            measure(client, args.notes)
     print(f"| With {args.notes:,} notes | Median | 95th percentile |", "|---|---|---|", sep="\n")
     for name, times in client.milliseconds.items():
         slow = statistics.quantiles(times, n=20, method="inclusive")[-1]

@@ -5,14 +5,18 @@ import os
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+import psutil
 
+SECONDS_BETWEEN_LOOKS = 0.1
 PEAK_UNIT = 1 if sys.platform == "darwin" else 1024  # macOS counts bytes, and Linux kibibytes
 
 
@@ -26,6 +30,22 @@ def measure(*arguments: object) -> tuple[float, int]:
     if process.returncode:
         sys.exit(f"icdkeras {arguments[0]} ended with status {process.returncode}")
     return time.perf_counter() - start, usage.ru_maxrss * PEAK_UNIT
+
+
+def measure_family(*command: object) -> tuple[float, int]:
+    """The seconds that a program takes, and the most bytes that its processes held at one time."""
+    start, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as errors:
+        process = psutil.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=errors)
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(SECONDS_BETWEEN_LOOKS)
+        if process.returncode:
+            errors.seek(0)
+            sys.exit(f"{errors.read().decode()}{command} ended with status {process.returncode}")
+    return time.perf_counter() - start, peak
 
 
 def seconds(function: Callable[[], object]) -> float:

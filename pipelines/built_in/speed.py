@@ -22,7 +22,7 @@ CHECKOUT, RELEASE = Path(__file__).parents[2], "2f4da15"  # the last without a n
 _TIMED = """
 import json, sys, time, icdkeras
 model, texts = icdkeras.load(sys.argv[1]), json.load(open(sys.argv[2]))
-model.predict(texts)
+model.predict(texts * 2)
 began = time.perf_counter()
 model.predict(texts * 4)
 print(4 * len(texts) / (time.perf_counter() - began))
@@ -31,6 +31,7 @@ print(4 * len(texts) / (time.perf_counter() - began))
 
 def many_notes(model: Predictor, texts: Sequence[str], evidence: bool = False) -> str:
     notes = _notes(texts, TIMED_NOTES)
+    model.warm_up()
     model.predict(notes[:WARM_UP_NOTES], evidence=evidence)
     taken = seconds(lambda: model.predict(notes, evidence=evidence))
     return f"{len(notes) / taken:.0f} notes of {NOTE_WORDS} words a second"
