@@ -118,7 +118,7 @@ def _decisive(dictionary: Dictionary) -> tuple[object, ...]:
     taught = [
         x for x, label in labels if label.train_count and tabular and not tabular.is_billable(x)
     ]
-    return dictionary.codes, dictionary.follows_corpus, taught
+    return dictionary.codes, dictionary.follows_corpus, taught, dictionary.usual_headings
 
 
 def _check_size(dictionary: Dictionary) -> None:

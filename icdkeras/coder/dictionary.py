@@ -1,5 +1,6 @@
 """What the coder knows, as text and counts. Its tables are worked out from this."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -32,6 +33,7 @@ RIGHT, WRONG = (
 COUNTED = [*RIGHT, *WRONG]
 CORRECTIONS = [f"corrections_{status}" for status in Status.names()]
 TERM_KEY = ["term_code", "term_text", "term_source"]
+FEWEST_FOR_A_HEADING = 3  # notes, for it to take the place of its default code
 
 
 def no_counts() -> pd.DataFrame:
@@ -91,6 +93,22 @@ class Dictionary:
     def follows_corpus(self) -> bool:
         """Whether it was trained on a corpus, whose codes and customs it keeps to."""
         return self.years is None and any(label.train_count for label in self.labels)
+
+    @cached_property
+    def usual_headings(self) -> frozenset[str]:
+        """The headings that notes gave more often than all their codes, as R51 before 2021."""
+        if (tabular := self.tabular) is None:
+            return frozenset()
+        notes = zip(self.codes, (label.train_count for label in self.labels), strict=True)
+        taught, below = {code: count for code, count in notes if count}, Counter[str]()
+        for code, count in taught.items():
+            below.update({x.code: count for x in tabular.lineage(code) if x.code != code})
+        return frozenset(
+            code
+            for code, count in taught.items()
+            if code in tabular.entries and not tabular.is_billable(code)
+            if count >= FEWEST_FOR_A_HEADING and count > below[code]
+        )
 
     def bare(self, code: str) -> str:
         return diagnosis_code(code, self.code_systems) or code

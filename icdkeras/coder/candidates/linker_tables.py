@@ -37,7 +37,11 @@ def linker_tables(
         [[ids.get(stems.billable(x), NOWHERE) for x in stem.sided] for stem in stems.listed]
     )
     listed = stems.listed
-    places = [stems.place(code) or (NOWHERE, 0) for code in dictionary.codes]
+    # Notes may teach a heading, such as R51 of before 2021. It is named as its default code is.
+    places = [
+        stems.place(code) or stems.place(options.default(code)) or (NOWHERE, 0)
+        for code in dictionary.codes
+    ]
     titles = {x.code: n for n, x in enumerate(dictionary.terms) if x.source == Source.TITLE}
 
     title_words, detail_words = np.zeros((2, len(listed), TITLE_WORDS), np.int32)

@@ -49,7 +49,7 @@ class Options:
     ) -> None:
         """With `codes`, it knows only their categories."""
         self.labels, self.label_ids = dictionary.labels, dictionary.label_ids
-        self.tabular = dictionary.tabular
+        self.tabular, self.usual_headings = dictionary.tabular, dictionary.usual_headings
         self.assumed = wordings.assumed
         self.sides = wordings.roots(SIDES)
         self.paired = set(wordings.roots(PAIRED))
@@ -114,7 +114,17 @@ class Options:
                 and entry.code not in (code, default)
             ):
                 options.append(Option(label, Rule.DEFAULT))
+        for entry in self.tabular.lineage(default):
+            if entry.code in self.usual_headings and self.default(entry.code) == default:
+                options = self._led_by(self.label_ids[entry.code], options)
+                break
         return (*options, *self._details(self._titled(code), self._titled(default)))
+
+    @staticmethod
+    def _led_by(label: int, options: list[Option]) -> list[Option]:
+        """`label` is the term's own code, and the others are only offered."""
+        others = (x._replace(rule=Rule.DEFAULT) for x in options if x.label != label)
+        return [Option(label, Rule.TERM), *others]
 
     def _details(self, code: str, default: str) -> Iterator[Option]:
         own, usual = self.titles[code], self.titles[default]
