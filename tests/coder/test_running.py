@@ -35,3 +35,10 @@ def test_no_call_waits_for_another_threads_graph():
         answered.set()
     assert first.result()
     assert run(["c"])
+
+
+def test_only_the_coders_ops_go_without_stack_traces():
+    ours = OnTexts(in_graph).trace().graph.get_operations()
+    others = tf.function(in_graph).get_concrete_function(None).graph.get_operations()
+    assert not any(op.traceback for op in ours)
+    assert all(op.traceback for op in others)

@@ -38,7 +38,7 @@ def learn(
     characters = sum(len(note.text) for note in course.notes.read())
     trainee = Trainee(course.dictionary, taught, config, old, characters)
     dropped: set[int] = set()
-    with ThreadPoolExecutor(1) as thread:  # building the trainee's graph leaves a core idle
+    with ThreadPoolExecutor(1) as thread:  # the trainee's first batch leaves a core idle
         others = course.ordinary.sample(config.seed)
         sampling = thread.submit(harm.Sample.of, others, course.dictionary, opinions)
         before = course.counts_before(trainee)

@@ -174,6 +174,7 @@ class Trainee:
             return coded, assigned
 
         self._graph = on_encounters(made.tokenizer, read, tf.TensorSpec([], tf.float32)).expect()
+        self._graph.trace()
 
 
 def switch_off(model: PhraseCoder, config: Config) -> None:
