@@ -15,23 +15,29 @@ from icdkeras.coder.learning.lessons import without_terms
 from icdkeras.coder.learning.notes import Notes
 from icdkeras.coder.learning.teaching import Trainee
 from icdkeras.config import Config
-from icdkeras.corpora import Document
+from icdkeras.corpora import Document, Label
 from icdkeras.encounter_facts import EncounterFacts
 
 LEAST_THRESHOLD = 0.2
 
 
 class Outcome(NamedTuple):
-    model: Assembled
+    labels: Sequence[Label]
+    sizes: dict[str, Any]  # what `save` gave
     threshold: float
     report: dict[str, Any]
     trial: Callable[..., np.ndarray]  # see `families.base.Learnt`
 
 
 def learn(
-    old: Assembled, opinions: Opinions, threshold: float, material: Material, config: Config
+    old: Assembled,
+    opinions: Opinions,
+    threshold: float,
+    material: Material,
+    config: Config,
+    save: Callable[[Assembled], dict[str, Any]],
 ) -> Outcome:
-    """`opinions` and `threshold` are those of `old`."""
+    """`opinions` and `threshold` are those of `old`. `save` is given the new model."""
     course = Course(old, opinions, material)
     taught = course.new_terms(course.notes)
     refused: list[dict[str, Any]] = []
@@ -82,12 +88,14 @@ def learn(
         threshold = max((fit.micro_f1 or 0) / 2, LEAST_THRESHOLD)
     else:
         copy_scorers(trainee.model, old.model)
-    if has_policy or harmful:
-        trainee.know(counts, taught)
-        effects = sample.effects(trainee, threshold)
-    effects = [change.without_terms(dropped) for change in effects]
-    report = harm.report(effects, sample, new.dictionary, old.dictionary)
-    trainee.know(of_trial, in_trial, less)
+    with ThreadPoolExecutor(1) as thread:
+        saving = thread.submit(save, new)
+        if has_policy or harmful:
+            trainee.know(counts, taught)
+            effects = sample.effects(trainee, threshold)
+        effects = [change.without_terms(dropped) for change in effects]
+        report = harm.report(effects, sample, new.dictionary, old.dictionary)
+        trainee.know(of_trial, in_trial, less)
 
     def trial(texts: Sequence[str], facts: Sequence[EncounterFacts]) -> np.ndarray:
         documents = [
@@ -99,6 +107,5 @@ def learn(
         assigned = [flags for _, flags in read]
         return np.concatenate(assigned).astype(np.float32)
 
-    return Outcome(
-        new, threshold, {**report, "refused": refused, "policy_changed": has_policy}, trial
-    )
+    report |= {"refused": refused, "policy_changed": has_policy}
+    return Outcome(new.dictionary.labels, saving.result(), threshold, report, trial)

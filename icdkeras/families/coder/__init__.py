@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -112,10 +113,10 @@ class CoderFamily(Family["PhraseModel"]):
         material = Material(
             given.unseen, given.held_out, given.earlier, given.retracted, given.others
         )
-        threshold = model.run.manifest.threshold
-        new = learn(model.assembled, Opinions(model.opinions), threshold, material, given.config)
-        labels, sizes = new.model.dictionary.labels, save(new.model, given.folder)
-        return Learnt(labels, sizes, new.threshold, report=new.report, trial=new.trial)
+        opinions, threshold = Opinions(model.opinions), model.run.manifest.threshold
+        saving = partial(save, folder=given.folder)
+        new = learn(model.assembled, opinions, threshold, material, given.config, saving)
+        return Learnt(new.labels, new.sizes, new.threshold, report=new.report, trial=new.trial)
 
     def lessons(self, model: PhraseModel) -> Sequence[Lesson]:
         from icdkeras.coder.learning.lessons import lessons_in
