@@ -4,14 +4,12 @@ python -m pipelines.bench_export EXPORT_VERSION
 """
 
 import argparse
-import multiprocessing
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from icdkeras.quiet import import_tensorflow
-from pipelines.measuring import seconds
+from pipelines.measuring import in_own_process, seconds
 
 NOTE = Path(__file__).parents[1] / "docs" / "example_note.txt"
 
@@ -49,8 +47,7 @@ def main() -> None:
     parser.add_argument("export", type=Path, help="such as exported_models/icd10cm/1")
     export = parser.parse_args().export
     for way in WAYS:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            times = pool.submit(timed, way, export).result()
+        times, _ = in_own_process(timed, way, export)
         print("{}: loading {:.1f} s, first request {:.1f} s, second {:.2f} s".format(way, *times))
 
 

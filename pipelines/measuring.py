@@ -11,13 +11,15 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import psutil
 
 SECONDS_BETWEEN_LOOKS = 0.1
 PEAK_UNIT = 1 if sys.platform == "darwin" else 1024  # macOS counts bytes, and Linux kibibytes
+
+Result = TypeVar("Result")
 
 
 def measure(*arguments: object) -> tuple[float, int]:
@@ -63,11 +65,11 @@ def product_rate(library: str, convert: str, size: int = 3072) -> float:
     return 2 * size**3 / min(seconds(lambda: matrix @ matrix) for _ in range(6))
 
 
-def in_own_process(function: Callable[..., float], *arguments: Any) -> tuple[float, int]:
+def in_own_process(function: Callable[..., Result], *arguments: Any) -> tuple[Result, int]:
     """The function's result, and the peak resident bytes of a process that ran only it."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_with_peak, function, *arguments).result()
 
 
-def _with_peak(function: Callable[..., float], *arguments: Any) -> tuple[float, int]:
+def _with_peak(function: Callable[..., Result], *arguments: Any) -> tuple[Result, int]:
     return function(*arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * PEAK_UNIT
