@@ -8,7 +8,7 @@ import numpy as np
 from icdkeras.corpora import Document
 from icdkeras.runs import Predictor
 from icdkeras.runs.evaluation import in_chunks
-from icdkeras.runs.results import Explanation
+from icdkeras.runs.results import Explanation, Phrase
 
 COLUMNS = ("id", "code", "word", "start", "end", "energy", "attention", "key_phrase")
 NOTES_AT_ONCE = 32  # each holds a score for every token and code
@@ -34,6 +34,10 @@ class WordScores(NamedTuple):
         )
         return cls(starts[firsts], ends[firsts + sizes - 1], energy / sizes, attention)
 
+    def in_phrase(self, phrase: Phrase) -> np.ndarray:
+        """For each word, whether any of it lies in `phrase`."""
+        return (self.starts < phrase.end) & (self.ends > phrase.start)
+
 
 def explained(
     model: Predictor, notes: Iterable[Document], codes: Sequence[str] | None
@@ -49,11 +53,11 @@ def word_rows(
 ) -> Iterator[tuple[object, ...]]:
     """A row of `COLUMNS` for each note, code and word. `key_phrase` is 1 in the best, and so on."""
     for note, explanation in explained(model, notes, codes):
-        starts, ends, energies, attentions = WordScores.of(explanation)
+        starts, ends, energies, attentions = words = WordScores.of(explanation)
         for code, energy, attention in zip(explanation.codes, energies, attentions, strict=True):
             ranks = np.zeros(len(starts), int)
             for rank, phrase in enumerate(code.evidence or (), start=1):
-                ranks[(starts < phrase.end) & (ends > phrase.start)] = rank
+                ranks[words.in_phrase(phrase)] = rank
             columns = (x.tolist() for x in (starts, ends, energy, attention, ranks))
             for start, end, *scores, rank in zip(*columns, strict=True):
                 rounded = (float(f"{score:.5g}") for score in scores)

@@ -66,7 +66,7 @@ def _in_blocks(
 
 def _around(phrase: Phrase, text: str, scores: WordScores, row: int) -> list[Word]:
     starts, ends, energy, attention = scores
-    inside = (starts < phrase.end) & (ends > phrase.start)
+    inside = scores.in_phrase(phrase)
     margin = max(WORDS_SHOWN - int(inside.sum()), 0) // 2
     first = max(int(inside.argmax()) - margin, 0)
     return [
